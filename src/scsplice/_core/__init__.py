@@ -1,0 +1,1 @@
+"""What every namespace builds on: key names, the resolver, the block driver and the result store."""

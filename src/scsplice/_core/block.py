@@ -1,0 +1,131 @@
+"""The observations of a few events, in the form that every kernel takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+
+class Block(NamedTuple):
+    """Observed entries of some events, laid out as CSC. Unobserved and masked entries are absent.
+
+    The block's event `j` owns the entries `indptr[j]:indptr[j + 1]` of `cells`, `psi`, `inclusion` and
+    `exclusion`. The last two are empty where the data hold Psi alone.
+    """
+
+    events: np.ndarray  # Positions in `splicing.var`
+    n_inclusion: np.ndarray  # Junctions per isoform, for each event
+    n_exclusion: np.ndarray
+    indptr: np.ndarray
+    cells: np.ndarray  # Positions in `splicing.obs`, ascending within an event
+    psi: np.ndarray
+    inclusion: np.ndarray
+    exclusion: np.ndarray
+    n_cells: int
+
+    def per_entry(self, per_event: np.ndarray) -> np.ndarray:
+        """Repeat each event's value for all of its entries."""
+        return np.repeat(per_event, np.diff(self.indptr), axis=0)
+
+    def matrix(self, values: np.ndarray) -> sparse.csc_matrix:
+        """Arrange one value per entry as cells x events. Zeros stay stored; absent is not zero."""
+        return sparse.csc_matrix((values, self.cells, self.indptr), shape=(self.n_cells, len(self.events)))
+
+    def dense_psi(self) -> np.ndarray:
+        """Return Psi as cells x events, NaN where unobserved."""
+        dense = np.full((len(self.events), self.n_cells), np.nan)
+        dense[self.per_entry(np.arange(len(self.events))), self.cells] = self.psi
+        return dense.T
+
+    def select(self, keep: np.ndarray) -> "Block":
+        """Keep only the flagged entries."""
+        kept = np.flatnonzero(keep)
+        counted = kept if len(self.inclusion) else kept[:0]
+        return self._replace(
+            indptr=np.searchsorted(kept, self.indptr),
+            cells=self.cells[kept],
+            psi=self.psi[kept],
+            inclusion=self.inclusion[counted],
+            exclusion=self.exclusion[counted],
+        )
+
+    def within(self, mask: sparse.csc_matrix) -> "Block":
+        """Keep only the entries that are true in a cells x events mask."""
+        return self.select(_flagged(self.indptr, self.cells, self.n_cells, *_arrays(mask)))
+
+
+def from_counts(
+    inclusion: sparse.csc_matrix,
+    exclusion: sparse.csc_matrix,
+    events: np.ndarray,
+    n_inclusion: np.ndarray,
+    n_exclusion: np.ndarray,
+) -> Block:
+    """Make a block from canonical int32 CSC counts."""
+    entries = _merge(_arrays(inclusion), _arrays(exclusion), n_inclusion, n_exclusion)
+    return Block(events, n_inclusion, n_exclusion, *entries, n_cells=inclusion.shape[0])  # type: ignore[misc]
+
+
+def from_psi(psi: np.ndarray, events: np.ndarray) -> Block:
+    """Make a block from dense Psi."""
+    observed = ~np.isnan(psi.T)
+    indptr = np.concatenate([[0], np.cumsum(observed.sum(axis=1))])
+    cells = np.nonzero(observed)[1].astype(np.int32)
+    ones, no_counts = np.ones(len(events), np.int64), np.empty(0, np.int32)
+    return Block(events, ones, ones, indptr, cells, psi.T[observed], no_counts, no_counts, len(psi))
+
+
+def _arrays(matrix: sparse.csc_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # Fixed index types, so that each kernel compiles once.
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _merge(included: Any, excluded: Any, n_inclusion: np.ndarray, n_exclusion: np.ndarray) -> Any:
+    (left_ptr, left_cells, left_counts), (right_ptr, right_cells, right_counts) = included, excluded
+    most, past_last = len(left_cells) + len(right_cells), np.iinfo(np.int32).max
+    indptr = np.zeros(len(left_ptr), np.int64)
+    cells, psi = np.empty(most, np.int32), np.empty(most, np.float64)
+    inclusion, exclusion = np.empty(most, np.int32), np.empty(most, np.int32)
+    n = 0
+    for event in range(len(n_inclusion)):
+        left, left_stop = left_ptr[event], left_ptr[event + 1]
+        right, right_stop = right_ptr[event], right_ptr[event + 1]
+        while left < left_stop or right < right_stop:
+            left_cell = left_cells[left] if left < left_stop else past_last
+            right_cell = right_cells[right] if right < right_stop else past_last
+            # Arithmetic in place of branches, which could not be predicted here.
+            take_left, take_right = left_cell <= right_cell, right_cell <= left_cell
+            inclusion[n] = (left_counts[left] if left < left_stop else 0) * take_left
+            exclusion[n] = (right_counts[right] if right < right_stop else 0) * take_right
+            cells[n] = min(left_cell, right_cell)
+            left += take_left
+            right += take_right
+            n += (inclusion[n] | exclusion[n]) != 0
+        indptr[event + 1] = n
+        for entry in range(indptr[event], n):
+            # One division of whole numbers, so that equal ratios give equal floats.
+            scaled = inclusion[entry] * n_exclusion[event]
+            psi[entry] = scaled / (scaled + exclusion[entry] * n_inclusion[event])
+    return indptr, cells[:n], psi[:n], inclusion[:n], exclusion[:n]
+
+
+@njit(cache=True, nogil=True)
+def _flagged(
+    indptr: np.ndarray,
+    cells: np.ndarray,
+    n_cells: int,
+    mask_ptr: np.ndarray,
+    mask_cells: np.ndarray,
+    flags: np.ndarray,
+) -> np.ndarray:
+    keep = np.empty(len(cells), np.bool_)
+    last_flagged_in = np.full(n_cells, -1, np.int32)
+    for event in range(len(indptr) - 1):
+        for entry in range(mask_ptr[event], mask_ptr[event + 1]):
+            if flags[entry]:
+                last_flagged_in[mask_cells[entry]] = event
+        for entry in range(indptr[event], indptr[event + 1]):
+            keep[entry] = last_flagged_in[cells[entry]] == event
+    return keep

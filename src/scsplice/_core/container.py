@@ -1,0 +1,65 @@
+"""Build the MuData and its modalities, so that they survive being written to disk."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+from natsort import natsorted
+
+from scsplice._core import keys
+
+
+@contextmanager
+def quiet_mudata() -> Iterator[None]:
+    """Hide mudata's notices about its own future, which our users cannot act on."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=r"From 0\.4 \.update|The inplace keyword")
+        yield
+
+
+def new_mudata(modalities: Mapping[str, AnnData | None]) -> MuData:
+    """Put the modalities that are present into a MuData."""
+    with quiet_mudata():
+        return MuData({name: adata for name, adata in modalities.items() if adata is not None})
+
+
+def set_modality(mdata: MuData, name: str, adata: AnnData) -> None:
+    """Add or replace a modality."""
+    mdata.mod[name] = adata
+    refresh(mdata)
+
+
+def refresh(data: MuData | AnnData) -> None:
+    """Bring a MuData's own axes up to date after a modality changed shape."""
+    if isinstance(data, MuData):
+        with quiet_mudata():
+            data.update()
+
+
+def storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Copy a table with text names, and with only NumPy dtypes and categoricals in its columns."""
+    table = table.infer_objects().copy()
+    table.index = pd.Index(table.index.astype(str), dtype=object).rename(None)
+    table.columns = table.columns.astype(str)
+    for name, column in table.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            continue
+        if not pd.api.types.is_numeric_dtype(column):
+            text = column.astype(str).astype(object).where(column.notna())
+            table[name] = pd.Categorical(text, categories=pd.Index(natsorted(text.dropna().unique()), dtype=object))
+        elif pd.api.types.is_extension_array_dtype(column):
+            table[name] = column.to_numpy(dtype=float if column.hasnans else column.dtype.numpy_dtype)
+    return table
+
+
+def new_splicing(inclusion: Any, exclusion: Any, *, obs: pd.DataFrame, var: pd.DataFrame, umi: bool) -> AnnData:
+    """Make the `splicing` modality from checked CSC counts."""
+    var = storable(var)
+    for column, default in ((keys.N_INCLUSION, 2), (keys.N_EXCLUSION, 1)):
+        var[column] = 1 if umi else var.get(column, default)
+    layers = {keys.INCLUSION: inclusion, keys.EXCLUSION: exclusion}
+    return AnnData(obs=storable(obs), var=var, layers=layers, uns={keys.UMI: bool(umi)})

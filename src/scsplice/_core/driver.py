@@ -1,0 +1,145 @@
+"""The block driver: every tool reads its observations through it, a few events at a time."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from scsplice._core import block, keys, resolve
+from scsplice._core.block import Block
+from scsplice._core.checks import as_counts, as_psi
+from scsplice._core.messages import missing_step, unknown
+from scsplice._core.parallel import thread_map
+from scsplice._core.settings import settings
+
+Result = TypeVar("Result")
+
+# Kernels hold a few arrays per event, so empty events also count towards a block's size.
+_ENTRIES_PER_EVENT = 64
+_FILTERS = {
+    keys.RELIABLE: "sp.tl.filter_molecules",
+    keys.ENOUGH_READS: "sp.tl.filter_reads",
+    keys.COMPATIBLE: "sp.tl.filter_junctions",
+}
+
+
+class Observations:
+    """The observed entries of `splicing`, from its counts or else from its Psi.
+
+    `mask` names a boolean layer, `cells` flags the cells to keep, and `events` lists positions in `var`.
+    """
+
+    def __init__(
+        self,
+        adata: AnnData,
+        *,
+        mask: str | None = None,
+        cells: np.ndarray | None = None,
+        events: np.ndarray | None = None,
+    ) -> None:
+        self.has_counts = resolve.has_counts(adata)
+        self.n_cells = adata.n_obs
+        self.events = np.arange(adata.n_vars) if events is None else np.asarray(events, dtype=np.int64)
+        self._cells = None if cells is None or cells.all() else cells
+        self._junctions = junctions_per_isoform(adata)
+        names = [keys.INCLUSION, keys.EXCLUSION] if self.has_counts else [keys.PSI]
+        layers = [adata.layers[name] for name in names] + ([] if mask is None else [_mask_layer(adata, mask)])
+        self._layers = [_by_column(layer if events is None else layer[:, self.events]) for layer in layers]
+
+    def require_counts(self, purpose: str, alternative: str = "") -> None:
+        """Refuse data that hold Psi alone."""
+        if not self.has_counts:
+            remedy = alternative or "Read junction counts with `sp.io.read_star` or `sp.io.from_counts`."
+            raise ValueError(f"{purpose} needs read counts, but the data hold only Psi. {remedy}")
+
+    def each(self, kernel: Callable[[Block], Result], description: str) -> Iterator[Result]:
+        """Yield the kernel's result for each block, in the order of the events."""
+
+        def work(span: slice) -> Result:
+            return kernel(self._block(span))
+
+        return thread_map(work, self._spans(), description)
+
+    def map(self, kernel: Callable[[Block], Any], description: str) -> Any:
+        """Run a kernel that returns an array, or a tuple of arrays, with a row per event; stack the rows."""
+        parts = list(self.each(kernel, description))
+        if not isinstance(parts[0], tuple):
+            return np.concatenate(parts)
+        stacked = [np.concatenate(field) for field in zip(*parts, strict=True)]
+        return getattr(type(parts[0]), "_make", tuple)(stacked)
+
+    def sum(self, kernel: Callable[[Block], np.ndarray], description: str) -> Any:
+        """Add up the arrays that a kernel returns, such as totals per cell."""
+        return sum(self.each(kernel, description))
+
+    def flag(self, passes: Callable[[Block], np.ndarray], description: str) -> sparse.csc_matrix:
+        """Make a sparse boolean layer from a kernel that returns one flag per entry."""
+
+        def kernel(entries: Block) -> sparse.csc_matrix:
+            kept = entries.select(passes(entries))
+            return kept.matrix(np.ones(len(kept.cells), dtype=bool))
+
+        return sparse.hstack(list(self.each(kernel, description)), format="csc")
+
+    def dense_psi(self) -> np.ndarray:
+        """Return Psi as cells x events, NaN where unobserved, unless that would be too large."""
+        size = self.n_cells * len(self.events)
+        if size > settings.max_dense_size:
+            raise ValueError(
+                f"Psi of {self.n_cells:,} cells x {len(self.events):,} events would take {size * 8e-9:.2g} GB. "
+                "No tool needs it: take the events that you want with `sp.get.psi(data, events=...)`, "
+                "or raise `sp.settings.max_dense_size`."
+            )
+        psi, done = np.empty((self.n_cells, len(self.events)), order="F"), 0
+        for part in self.each(Block.dense_psi, "Psi"):
+            psi[:, done : done + part.shape[1]] = part
+            done += part.shape[1]
+        return psi
+
+    def _spans(self) -> list[slice]:
+        sizes = np.full(len(self.events), _ENTRIES_PER_EVENT)
+        for layer in self._layers:
+            sizes += np.diff(layer.indptr) if sparse.issparse(layer) else self.n_cells
+        edges = [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // settings.block_size)) + 1), len(sizes)]
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    def _block(self, span: slice) -> Block:
+        events, layers = self.events[span], [layer[:, span] for layer in self._layers]
+        if self.has_counts:
+            inclusion = as_counts(layers.pop(0), "The layer 'inclusion'")
+            exclusion = as_counts(layers.pop(0), "The layer 'exclusion'")
+            n_inclusion, n_exclusion = (counts[events] for counts in self._junctions)
+            entries = block.from_counts(inclusion, exclusion, events, n_inclusion, n_exclusion)
+        else:
+            entries = block.from_psi(as_psi(layers.pop(0), "The layer 'psi'"), events)
+        if layers:
+            entries = entries.within(sparse.csc_matrix(layers[0]))
+        return entries if self._cells is None else entries.select(self._cells[entries.cells])
+
+
+def junctions_per_isoform(adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
+    """Return nI and nE for each event."""
+    found = []
+    for name, default in ((keys.N_INCLUSION, 2), (keys.N_EXCLUSION, 1)):
+        values = np.broadcast_to(1 if resolve.is_umi(adata) else adata.var.get(name, default), adata.n_vars)
+        if values.dtype.kind not in "iuf" or not ((values >= 1) & (values % 1 == 0)).all():
+            raise ValueError(f"`var[{name!r}]` must hold a whole number of at least 1 for every event.")
+        found.append(values.astype(np.int64))
+    return found[0], found[1]
+
+
+def _by_column(layer: Any) -> Any:
+    return layer.tocsc() if sparse.issparse(layer) else layer
+
+
+def _mask_layer(adata: AnnData, name: str) -> Any:
+    if name not in adata.layers:
+        if name in _FILTERS:
+            raise missing_step(f"layer {name!r}", _FILTERS[name])
+        raise unknown("mask layer", name, filter(None, adata.layers))
+    if adata.layers[name].dtype != bool:
+        raise ValueError(f"The layer {name!r} is not boolean, so it cannot be a mask. Use a filter's layer.")
+    return adata.layers[name]

@@ -1,0 +1,42 @@
+"""Names under which data are stored, where more than one module needs them."""
+
+# Modalities
+RNA = "rna"
+JUNCTIONS = "junctions"
+SPLICING = "splicing"
+
+# rna
+TPM = "tpm"
+MRNA = "mrna"
+TOTAL_MRNA = "total_mrna"
+CENSUS_OUTLIER = "census_outlier"
+
+# junctions.var
+CONSTITUTIVE = "constitutive"
+
+# splicing.layers
+INCLUSION = "inclusion"
+EXCLUSION = "exclusion"
+PSI = "psi"
+RELIABLE = "reliable"
+ENOUGH_READS = "enough_reads"
+COMPATIBLE = "compatible"
+
+# splicing.var
+GENE_ID = "gene_id"
+GENE_NAME = "gene_name"
+INCLUSION_JUNCTIONS = "inclusion_junctions"
+EXCLUSION_JUNCTIONS = "exclusion_junctions"
+N_INCLUSION = "n_inclusion_junctions"
+N_EXCLUSION = "n_exclusion_junctions"
+EVENT_DESCRIPTION = (GENE_NAME, GENE_ID, "type", "chrom", "exon_start", "exon_end", "strand")
+
+# splicing.obs
+COVERAGE_RATE = "coverage_rate"
+
+# uns
+UMI = "umi"
+RECORDS = "scsplice"
+
+EVENT_TYPES = ("SE", "MXE", "A5SS", "A3SS", "AFE", "ALE")
+MODALITIES = ("excluded", "included", "middle", "bimodal", "multimodal", "undetermined")

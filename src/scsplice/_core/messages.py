@@ -1,0 +1,67 @@
+"""How we speak to users: the logger, warnings, and the common parts of errors."""
+
+import difflib
+import importlib
+import logging
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from types import ModuleType
+
+from tqdm import tqdm
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+logger = logging.getLogger("scsplice")
+logger.setLevel(logging.INFO)
+logger.addHandler(_AboveProgressBars())
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the user's line rather than ours."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """List the first few names."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest if quoted else "none"
+
+
+def unknown(what: str, name: object, known: Iterable[object]) -> KeyError:
+    """Make the error for a name that is not there, suggesting the nearest ones."""
+    by_lower_case = {str(option).lower(): str(option) for option in known}
+    near = [by_lower_case[match] for match in difflib.get_close_matches(str(name).lower(), by_lower_case)]
+    hint = f"Did you mean {some(near)}?" if near else f"Available: {some(by_lower_case.values(), 10)}."
+    return KeyError(f"There is no {what} {str(name)!r}. {hint}")
+
+
+def missing_step(what: str, call: str) -> ValueError:
+    """Make the error for data that an earlier step should have written."""
+    return ValueError(f"The data have no {what}. Run `{call}` first.")
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a value that is not among an option's choices."""
+    if value not in choices:
+        raise ValueError(f"`{option}` must be one of {some(choices, 20)}, not {value!r}.")
+
+
+def optional_library(module: str, purpose: str, *, package: str | None = None) -> ModuleType:
+    """Import a library that not every user has, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = package or module
+        raise ImportError(f"{purpose} needs the library {package}: run `pip install {package}`.") from error

@@ -1,0 +1,42 @@
+"""Run independent tasks on threads, with a progress bar when they take long."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from scsplice._core.settings import settings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_native_threads = cache(ThreadpoolController)
+
+
+def progress(total: int, description: str) -> tqdm:
+    """Make a progress bar that stays hidden for the first two seconds."""
+    return tqdm(total=total, desc=description, delay=2, leave=False, disable=not settings.progress)
+
+
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
+    """Yield `work(item)` in order, holding only a few results at a time."""
+    if settings.n_jobs < 1:
+        raise ValueError(f"`sp.settings.n_jobs` must be at least 1, not {settings.n_jobs}.")
+    if len(items) == 1:
+        yield work(items[0])
+        return
+    running: deque[Future[Result]] = deque()
+    with (
+        _native_threads().limit(limits=1, user_api="blas"),  # BLAS would start threads within each of ours.
+        ThreadPoolExecutor(settings.n_jobs) as pool,
+        progress(len(items), description) as bar,
+    ):
+        for position, item in enumerate(items, start=1):
+            running.append(pool.submit(work, item))
+            while running and (len(running) > 2 * settings.n_jobs or position == len(items)):
+                yield running.popleft().result()
+                bar.update()

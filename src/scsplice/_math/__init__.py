@@ -1,0 +1,1 @@
+"""The methods, one to a file. They know arrays and nothing of AnnData."""

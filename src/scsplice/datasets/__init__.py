@@ -1,0 +1,1 @@
+"""Published datasets, downloaded on first use."""

@@ -1,0 +1,64 @@
+"""Stored results as tidy tables."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scsplice._core import keys, resolve, store
+from scsplice._core.docs import shared_params
+from scsplice._core.messages import unknown
+from scsplice._core.resolve import Data
+
+
+@shared_params
+def results(
+    data: Data, key: str, *, group: str | None = None, events: str | Iterable[str] | None = None
+) -> pd.DataFrame:
+    """Return a tool's result with each event's gene and coordinates: best hits first, untested events last.
+
+    Parameters
+    ----------
+    {data}
+    key
+        The tool's name, or the `key_added` that it was given.
+    group
+        Return only this group. For `differential`, this selects the group's comparison with the reference
+        in place of the test of all groups at once.
+    {events}
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, rng=0)
+    >>> sp.tl.kruskal(mdata, "group")
+    >>> hits = sp.get.results(mdata, "kruskal").query("pval_adj < 0.05")
+    """
+    adata = resolve.splicing(data)
+    record = store.find(adata, key)
+    rows = _rows(adata, key, group)
+    if events is not None:
+        rows = rows[rows.index.isin(adata.var_names[resolve.events(adata, events)])]
+    described = adata.var[[name for name in keys.EVENT_DESCRIPTION if name in adata.var]].loc[rows.index]
+    table = pd.concat([rows.reset_index(drop=True), described.reset_index(drop=True)], axis=1)
+    table.insert(0, "event", rows.index.to_numpy())
+
+    outcomes = rows.select_dtypes(["floating", "category"]).drop(columns="group", errors="ignore")
+    first = rows[record.rank_by[0].lstrip("-")]
+    untested = outcomes.isna().all(axis=1).to_numpy() | first.isna().to_numpy()
+    ranks = [-rows[name[1:]] if name.startswith("-") else rows[name] for name in reversed(record.rank_by)]
+    return table.iloc[np.lexsort([*ranks, untested])].reset_index(drop=True)
+
+
+def _rows(adata: AnnData, key: str, group: str | None) -> pd.DataFrame:
+    """Return the stored rows, indexed by event."""
+    tables = store.tables(adata, key)
+    if group is None and None in tables:
+        return tables[None]
+    names = [name for name in tables if name is not None]
+    if group is not None and str(group) not in names:
+        raise unknown(f"group in the result {key!r} named", group, names)
+    chosen = names if group is None else [str(group)]
+    rows = pd.concat([tables[name] for name in chosen])
+    rows.insert(0, "group", pd.Categorical.from_codes(np.repeat(range(len(chosen)), adata.n_vars), chosen))
+    return rows

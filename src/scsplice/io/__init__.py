@@ -1,0 +1,1 @@
+"""Read junctions, expression, events and tables."""

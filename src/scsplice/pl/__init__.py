@@ -1,0 +1,1 @@
+"""Plot. Every function takes ``ax=`` and ``show=``, and returns the axes that it drew on."""

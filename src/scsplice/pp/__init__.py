@@ -1,0 +1,1 @@
+"""Prepare: find events, estimate molecules, check quality, annotate."""

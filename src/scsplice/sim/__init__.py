@@ -1,0 +1,1 @@
+"""Simulate cells whose splicing is known."""

@@ -1,0 +1,1 @@
+"""What sampling a few molecules does to observed Psi."""

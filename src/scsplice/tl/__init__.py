@@ -1,0 +1,1 @@
+"""Analyse: Psi, filters, modalities and tests."""
