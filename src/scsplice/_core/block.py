@@ -28,6 +28,10 @@ class Block(NamedTuple):
         """Repeat each event's value for all of its entries."""
         return np.repeat(per_event, np.diff(self.indptr), axis=0)
 
+    def depth(self) -> np.ndarray:
+        """Return each entry's reads per junction, I/nI + E/nE, which does not depend on Psi."""
+        return self.inclusion / self.per_entry(self.n_inclusion) + self.exclusion / self.per_entry(self.n_exclusion)
+
     def matrix(self, values: np.ndarray) -> sparse.csc_matrix:
         """Arrange one value per entry as cells x events. Zeros stay stored; absent is not zero."""
         return sparse.csc_matrix((values, self.cells, self.indptr), shape=(self.n_cells, len(self.events)))

@@ -84,6 +84,10 @@ class Observations:
 
         return sparse.hstack(list(self.each(kernel, description)), format="csc")
 
+    def collect(self) -> Block:
+        """Return all of the events as one block, for work on a chosen few."""
+        return self._block(slice(None))
+
     def dense_psi(self) -> np.ndarray:
         """Return Psi as cells x events, NaN where unobserved, unless that would be too large."""
         size = self.n_cells * len(self.events)

@@ -8,11 +8,13 @@ import pandas as pd
 from scsplice._core import keys, resolve, store
 from scsplice._core.block import Block
 from scsplice._core.docs import shared_params
-from scsplice._core.driver import Observations
+from scsplice._core.driver import Observations, junctions_per_isoform
 from scsplice._core.messages import check_choice
 from scsplice._core.resolve import Data, Groups
 from scsplice._math import anchor, quartiles
+from scsplice._math.molecules import intervals, shapes, weights
 from scsplice._math.summaries import summarise
+from scsplice.tl._technical import technical_model
 
 Fields = dict[str, np.ndarray]
 
@@ -22,26 +24,52 @@ def modality(
     data: Data,
     groupby: str | None = None,
     *,
-    method: Literal["molecules", "anchor", "quartiles"],
+    method: Literal["molecules", "anchor", "quartiles"] = "molecules",
     min_cells: int = 10,
     threshold: float = 10.0,
     mask: str | None = None,
     key_added: str = "modality",
     copy: bool = False,
 ) -> Data | None:
-    """Label each event's distribution of Psi in each group.
+    """Label each event's distribution of Psi over the cells of each group.
 
     Parameters
     ----------
     {data}
     {groupby}
+    method
+        ``"molecules"`` asks which distribution of true Psi would, through the capture of a few molecules, give
+        the reads seen. It says `bimodal` at a posterior of 0.8, rules that out at 0.2, and says `undetermined`
+        in between. ``"anchor"`` (Song et al. 2017) and ``"quartiles"`` (Buen Abad Najar et al. 2020) need no
+        counts, but take observed Psi at face value, so they call low coverage bimodal.
+    {min_cells}
+    threshold
+        For anchor: the natural log of the Bayes factor that a label needs. Below it an event is `multimodal`,
+        which there means too little evidence. 10 is anchor's; the paper's text gives 3.466.
+    {mask}
+    {key_added}
+    {copy}
+
+    Returns
+    -------
+    Writes `varm[key_added]`, with `modality` and `n_cells` per group. The molecule model adds `p_bimodal`, and the
+    mean `psi` with its 95% interval `psi_low` to `psi_high`; anchor adds its log Bayes factors `lnK_*`; the
+    quartile rule adds `q1` and `q3`. Read it with :func:`scsplice.get.results`.
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, rng=0)
+    >>> sp.tl.modality(mdata)
+    >>> counts = sp.get.results(mdata, "modality")["modality"].value_counts()
     """
-    check_choice("method", method, ("anchor", "quartiles"))
+    check_choice("method", method, ("molecules", "anchor", "quartiles"))
     data = resolve.writable(data, copy)
     adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
-    observations = Observations(adata, mask=mask)
+    observations = Observations(adata, mask=mask, cells=groups.codes >= 0)
     params = {"groupby": groupby, "method": method, "min_cells": min_cells, "mask": mask}
-    if method == "anchor":
+    if method == "molecules":
+        labels, n_cells, fields = _by_molecules(data, observations, groups)
+    elif method == "anchor":
         labels, n_cells, fields = _by_anchor(observations, groups, threshold)
         params["threshold"] = threshold
     else:
@@ -55,6 +83,22 @@ def modality(
     rank_by = ["-p_bimodal", "-n_cells"] if method == "molecules" else ["-n_cells"]
     store.write(adata, key_added, tool="modality", params=params, rank_by=rank_by, by_group=by_group)
     return data if copy else None
+
+
+def _by_molecules(data: Data, observations: Observations, groups: Groups) -> tuple[np.ndarray, np.ndarray, Fields]:
+    observations.require_counts("`method='molecules'`", "`method='anchor'` and `method='quartiles'` work on Psi alone.")
+    technical, codes, n_groups = technical_model(data), groups.codes, len(groups.names)
+    judge = shapes.Judge(technical, set(zip(*junctions_per_isoform(resolve.splicing(data)), strict=True)))
+    kappa = technical.kappa()
+
+    def kernel(block: Block) -> tuple[np.ndarray, ...]:
+        means = weights.levels(block, weights.weigh(block, kappa, codes, n_groups), codes, n_groups)
+        interval = intervals.of_mean(means, technical.isoform_bias)
+        return means.n_cells, means.psi, *interval, *judge.posterior(block, codes, n_groups)
+
+    n_cells, psi, low, high, p_bimodal, p_broad = observations.map(kernel, "Modality")
+    fields = {"p_bimodal": p_bimodal, "psi": psi, "psi_low": low, "psi_high": high}
+    return shapes.label(p_bimodal, p_broad, psi), n_cells, fields
 
 
 def _by_anchor(observations: Observations, groups: Groups, threshold: float) -> tuple[np.ndarray, np.ndarray, Fields]:

@@ -1,0 +1,38 @@
+"""How unequally an event's two isoforms turn into reads, as through their lengths."""
+
+import numpy as np
+from scipy.special import softmax
+
+from scsplice._core.block import Block
+from scsplice._math.molecules import weights
+
+TYPICAL_BIAS = 0.15
+_BIASES = np.linspace(0, 2 * TYPICAL_BIAS, 31)
+
+
+def isoform_bias(sample: Block, kappa: np.ndarray) -> float:
+    """Estimate the root mean square, over events, of the log ratio of the two isoforms' rates.
+
+    Such a bias moves the mean over reads in full, and the mean over cells only where a cell holds several
+    molecules. The gap between the two means measures it.
+    """
+    n_events, no_noise = len(sample.events), np.zeros(sample.n_cells)
+    event = sample.per_entry(np.arange(n_events))
+
+    def mean_and_influence(weighted: weights.Weighted) -> tuple[np.ndarray, np.ndarray]:
+        total = np.bincount(event, weighted.weight)
+        mean = np.bincount(event, weighted.weighted_psi) / total
+        return mean, (weighted.weighted_psi - mean[event] * weighted.weight) / total[event]
+
+    by_cell = weights.thinned(sample, no_noise, np.ones(n_events))
+    cell_mean, cell_influence = mean_and_influence(by_cell)
+    read_mean, read_influence = mean_and_influence(weights.thinned(sample, no_noise, np.zeros(n_events)))
+    noise = np.bincount(event, (read_influence - cell_influence) ** 2) + 1e-6
+
+    # The mean over cells is shielded as far as two reads of one cell tend to come from the same isoform.
+    rho = weights.spread(sample, kappa, np.zeros(sample.n_cells, np.int32), 1)[event]
+    alike = rho + (1 - rho) * kappa[sample.cells] / (sample.depth() + kappa[sample.cells])
+    shielded = np.bincount(event, by_cell.shielded * alike) / np.bincount(event, by_cell.weight)
+    variance = noise + np.outer(_BIASES, cell_mean * (1 - cell_mean) * shielded) ** 2
+    log_likelihood = -0.5 * (np.log(variance) + (read_mean - cell_mean) ** 2 / variance).sum(axis=1)
+    return float(np.sqrt(softmax(log_likelihood - 0.5 * (_BIASES / TYPICAL_BIAS) ** 2) @ _BIASES**2))

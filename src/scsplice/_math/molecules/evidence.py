@@ -1,0 +1,165 @@
+"""How well each shape of Psi, at each coverage rate, explains an event's reads in a group of cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from scsplice._core.block import Block
+from scsplice._math.molecules.likelihood import COARSE_EXPRESSION, MAX_MOLECULES, Tables, tabulate
+
+# The model is not exact, so its evidence stops growing past this many cells. Depths count for less than
+# ratios, since real expression is only roughly Gamma.
+_MOST_CELLS_FOR_DEPTH, _MOST_CELLS_FOR_RATIO = 100, 1000
+_MOST_DOUBLINGS = 5
+
+
+class Ladder(NamedTuple):
+    """Coverage rates a factor of two apart. An event at step `s` puts a cell on rung `rung[cell] + s`."""
+
+    rung: np.ndarray
+    deepest: np.ndarray  # For each rung of the cells, the depth I/nI + E/nE to which deeper ones are scaled
+    rates: np.ndarray
+
+    def tables(self, amplification: float | None, junctions: tuple[int, int], most: float = np.inf) -> Tables:
+        """Tabulate the likelihood on every rung."""
+        return tabulate(self.rates, amplification, junctions, min(most, self.deepest[-1] * max(junctions)))
+
+
+def ladder(cell_rates: np.ndarray, log2_steps: np.ndarray) -> Ladder:
+    """Make the ladder for events whose own rates are the cells' times `2 ** log2_steps` (one apart)."""
+    typical = np.median(cell_rates)
+    doublings = np.clip(np.round(np.log2(cell_rates / typical)), -_MOST_DOUBLINGS, _MOST_DOUBLINGS).astype(np.int32)
+    of_cells = typical * 2.0 ** np.arange(doublings.min(), doublings.max() + 1)
+    rates = of_cells[0] * 2.0 ** (log2_steps[0] + np.arange(len(of_cells) + len(log2_steps) - 1))
+    return Ladder(doublings - doublings.min(), MAX_MOLECULES * of_cells, rates)
+
+
+def log_likelihoods(
+    block: Block,
+    chosen: np.ndarray,
+    codes: np.ndarray,
+    n_groups: int,
+    steps: Ladder,
+    tables: Tables,
+    log_prior: np.ndarray,
+    *,
+    by_step: bool,
+) -> np.ndarray:
+    """Return log likelihoods for the block's `chosen` events: events x groups x steps x shapes.
+
+    Without `by_step` there is one step, the mixture of all under `log_prior`.
+    """
+    sizes = np.zeros((n_groups, len(steps.deepest)), np.float32)
+    np.add.at(sizes, (codes[codes >= 0], steps.rung[codes >= 0]), 1)
+    return _log_likelihoods(block, chosen, codes, sizes, steps, tables, log_prior, by_step)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _log_likelihoods(
+    block: Block,
+    chosen: np.ndarray,
+    codes: np.ndarray,
+    sizes: np.ndarray,
+    steps: Ladder,
+    tables: Tables,
+    log_prior: np.ndarray,
+    by_step: bool,
+) -> np.ndarray:
+    (n_groups, n_rungs), (n_pairs, n_shapes) = sizes.shape, tables.of_pair.shape[2:]
+    found = np.empty((len(chosen), n_groups, len(log_prior) if by_step else 1, n_shapes), np.float32)
+    fits = np.empty((len(log_prior), n_shapes), np.float32)
+    tally, psi_sum = np.zeros((n_groups, n_rungs * n_pairs), np.float32), np.zeros(n_groups)
+    for at, event in enumerate(chosen):
+        _tally(block, event, codes, steps, tables, tally, psi_sum)
+        for group in range(n_groups):
+            _fit(tally[group], psi_sum[group], sizes[group], tables, log_prior, fits)
+            for shape in range(n_shapes):
+                best, total = fits[0, shape], 0.0
+                for step in range(len(fits)):
+                    best = max(best, fits[step, shape])
+                    if by_step:
+                        found[at, group, step, shape] = fits[step, shape]
+                if not by_step:
+                    for step in range(len(fits)):
+                        total += _rough_exp(fits[step, shape] - best)
+                    found[at, group, 0, shape] = best + np.log(np.float32(total))
+    return found
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _rough_exp(negative: float) -> float:
+    """Return exp(x) for x <= 0 to within 0.002, at a fraction of the cost."""
+    value = max(1 + negative / 256, 0.8)
+    for _ in range(8):
+        value *= value
+    return value
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _tally(
+    block: Block, event: int, codes: np.ndarray, steps: Ladder, tables: Tables, tally: np.ndarray, psi_sum: np.ndarray
+) -> None:
+    """Count an event's cells by group, rung and pair of bins."""
+    tally.fill(0)
+    psi_sum.fill(0)
+    n_bins, last = tables.of_level.shape[2], len(tables.bin_of) - 1
+    per_inclusion, per_exclusion = 1 / block.n_inclusion[event], 1 / block.n_exclusion[event]
+    for entry in range(block.indptr[event], block.indptr[event + 1]):
+        group, rung = codes[block.cells[entry]], steps.rung[block.cells[entry]]
+        if group < 0:
+            continue
+        included, skipped = np.int64(block.inclusion[entry]), np.int64(block.exclusion[entry])
+        depth = included * per_inclusion + skipped * per_exclusion
+        if depth > steps.deepest[rung]:
+            included = round(included * steps.deepest[rung] / depth)
+            skipped = round(skipped * steps.deepest[rung] / depth)
+        pair = tables.bin_of[min(included, last)] * n_bins + tables.bin_of[min(skipped, last)]
+        tally[group, rung * n_bins * n_bins + pair] += 1
+        psi_sum[group] += block.psi[entry]
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _fit(
+    tally: np.ndarray, psi_sum: float, sizes: np.ndarray, tables: Tables, log_prior: np.ndarray, fits: np.ndarray
+) -> None:
+    """Fill `fits`. At each step, the depths choose the expression, and then the ratios judge the shapes."""
+    (_, n_means, n_levels, n_expressions), n_pairs = tables.of_level.shape, len(tables.level_of)
+    seen_rung, seen_pair, n_seen, n_cells = np.empty(len(tally), np.int64), np.empty(len(tally), np.int64), 0, 0.0
+    by_level = np.zeros((len(sizes), n_levels), np.float32)
+    for rung in range(len(sizes)):
+        by_level[rung, 0] = sizes[rung]
+        for pair in range(n_pairs):
+            count = tally[rung * n_pairs + pair]
+            if count > 0:
+                seen_rung[n_seen], seen_pair[n_seen] = rung, pair
+                n_seen, n_cells = n_seen + 1, n_cells + count
+                by_level[rung, tables.level_of[pair]] += count
+                by_level[rung, 0] -= count
+    rough_mean = round(psi_sum / max(n_cells, 1) * (n_means - 1))
+    depth_weight = np.float32(_MOST_CELLS_FOR_DEPTH / max(n_cells, _MOST_CELLS_FOR_DEPTH))
+    ratio_weight = np.float32(_MOST_CELLS_FOR_RATIO / max(n_cells, _MOST_CELLS_FOR_RATIO))
+
+    of_depths = np.empty(n_expressions, np.float32)
+    for step in range(len(fits)):
+        of_depths.fill(0)
+        for rung in range(len(sizes)):
+            for level in range(n_levels):
+                if by_level[rung, level] > 0:
+                    at_level = by_level[rung, level] * depth_weight
+                    row = tables.of_level[rung + step, rough_mean, level]
+                    for expression in range(n_expressions):
+                        of_depths[expression] += at_level * row[expression]
+        best, total = 0, 0.0
+        for expression in range(n_expressions):
+            if of_depths[expression] > of_depths[best]:
+                best = expression
+        for expression in range(n_expressions):
+            total += _rough_exp(of_depths[expression] - of_depths[best])
+        of_shapes = fits[step]
+        of_shapes.fill(log_prior[step] + of_depths[best] + np.log(total))
+        for at in range(n_seen):
+            at_pair = tally[seen_rung[at] * n_pairs + seen_pair[at]] * ratio_weight
+            row = tables.of_pair[seen_rung[at] + step, COARSE_EXPRESSION[best], seen_pair[at]]
+            for shape in range(len(of_shapes)):
+                of_shapes[shape] += at_pair * row[shape]

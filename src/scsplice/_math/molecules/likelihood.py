@@ -1,0 +1,106 @@
+"""Tables of the probability of a cell's reads.
+
+A cell captures Poisson numbers of including and skipping molecules, whose sum has a Gamma-distributed mean
+(the event's *expression*) and whose ratio follows a Beta distribution (its *shape*). Each molecule gives a
+negative-binomial number of reads. Counts are binned, so every fit is a sum of table rows.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betainc, expit, gammainc, pdtr
+
+# Deeper observations are scaled down to this many molecules, where sampling no longer blurs a shape.
+MAX_MOLECULES = 256
+
+_MEANS = np.array([0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995])
+_CONCENTRATIONS = np.array([60, 15, 5, 1.6, 0.5, 0.2, 0.07])
+SHAPE_MEAN, SHAPE_CONCENTRATION = (grid.ravel() for grid in np.meshgrid(_MEANS, _CONCENTRATIONS))
+
+# Expression is fitted on a fine grid. Shapes depend on it only weakly, so their table uses a coarse one.
+_BURSTINESS = np.array([0.25, 0.6, 1.5, 4, 16])
+_FINE_LOG2, _COARSE_LOG2 = np.arange(-9, 8.1, 0.5), np.arange(-3, 8.1)
+_NEAREST = np.abs(_FINE_LOG2[:, None] - _COARSE_LOG2).argmin(axis=1)
+COARSE_EXPRESSION = (_NEAREST[:, None] * len(_BURSTINESS) + np.arange(len(_BURSTINESS))).ravel()
+_ROUGH_MEANS = np.array([0.02, 0.25, 0.5, 0.75, 0.98])
+
+_LAMBDAS = 2 ** np.arange(-12, 9.6, 0.5)
+_PSI = expit(np.r_[-12, np.arange(-8, 9) * np.log(2), 12])
+_MOLECULES = np.r_[np.arange(16), np.round(2 ** np.arange(4, 10.1, 0.25))]
+# No shape may rule out an observation altogether: real data hold a few mismapped reads.
+_STRAY = 1e-4
+
+
+class Tables(NamedTuple):
+    """Log probabilities for a ladder of coverage rates. A *pair* is a bin of I with a bin of E."""
+
+    bin_of: np.ndarray  # count -> bin; counts past its end fall in the last bin
+    level_of: np.ndarray  # pair -> level, the bin of its depth
+    of_level: np.ndarray  # rate x rough mean Psi x level x fine expression
+    of_pair: np.ndarray  # rate x coarse expression x pair x shape, given the pair's level
+
+
+def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[int, int], most: float) -> Tables:
+    """Tabulate for events with `junctions` = (nI, nE) and counts up to `most`.
+
+    `amplification` is the negative-binomial shape of a molecule's reads, or None where counts are molecules.
+    """
+    edges = np.r_[0, 1, 2, 3, 4, 6, 9, 2 ** np.arange(4, np.log2(np.clip(most, 16, 2**20)) + 0.01)].astype(int)
+    bin_of = np.searchsorted(edges, np.arange(edges[-1] + 1), side="right") - 1
+    middles = (edges + np.append(edges[1:], 2 * edges[-1]) - 1) / 2
+    depth = (middles[:, None] / junctions[0] + middles / junctions[1]).ravel() * min(junctions)
+    level_of = bin_of[np.minimum(np.ceil(depth).astype(int), edges[-1])]
+    in_level = np.eye(len(edges), dtype=np.float32)[level_of]
+
+    captured = _captured()
+    fine, coarse = _expression(_FINE_LOG2), _expression(_COARSE_LOG2)
+    rough, shapes = _beta(_ROUGH_MEANS, 3), _beta(SHAPE_MEAN, SHAPE_CONCENTRATION)
+    of_level = np.empty((len(rates), len(_ROUGH_MEANS), len(edges), len(fine)), np.float32)
+    of_pair = np.empty((len(rates), len(coarse), len(level_of), len(shapes)), np.float32)
+    for at, rate in enumerate(rates):
+        included, skipped = (
+            (molecules @ _reads(edges, rate * n, amplification) + 1e-12).astype(np.float32)
+            for molecules, n in zip((captured, captured[:, ::-1]), junctions, strict=True)
+        )
+        pairs = (included[..., None] * skipped[..., None, :]).reshape(len(_LAMBDAS), len(_PSI), -1)
+        of_level[at] = np.log(np.tensordot(rough @ (pairs @ in_level), fine, axes=(0, 1)) + 1e-7)
+        by_psi = np.tensordot(coarse, pairs, axes=1).swapaxes(1, 2)
+        joint = np.matmul(by_psi, shapes.T, out=of_pair[at])
+        joint /= (in_level.T @ by_psi @ shapes.T)[:, level_of]
+        joint += _STRAY
+        np.log(joint, out=joint)
+    return Tables(bin_of, level_of, of_level, of_pair)
+
+
+def _masses(below: np.ndarray) -> np.ndarray:
+    """Turn a distribution function at the inner edges of bins into the mass of each bin."""
+    return np.maximum(np.diff(below, prepend=0, append=1), 0)
+
+
+@cache
+def _captured() -> np.ndarray:
+    """Return P(including molecules), lambda x Psi x molecules."""
+    return _masses(pdtr((_MOLECULES[1:] + _MOLECULES[:-1]) // 2, np.outer(_LAMBDAS, _PSI)[..., None]))
+
+
+def _reads(edges: np.ndarray, rate: float, amplification: float | None) -> np.ndarray:
+    """Return P(bin of reads), molecules x bins."""
+    if amplification is None:
+        return _masses((_MOLECULES[:, None] < edges[1:]).astype(float))
+    below = betainc(amplification * _MOLECULES[1:, None], edges[1:], amplification / (amplification + rate))
+    return _masses(np.vstack([np.ones(len(edges) - 1), below]))
+
+
+def _expression(log2_means: np.ndarray) -> np.ndarray:
+    """Return P(lambda), expression x lambda."""
+    scaled_edges = np.sqrt(_LAMBDAS[1:] * _LAMBDAS[:-1]) / 2 ** log2_means[:, None, None] * _BURSTINESS[:, None]
+    masses = _masses(gammainc(_BURSTINESS[:, None], scaled_edges)).reshape(-1, len(_LAMBDAS))
+    return (masses + 1e-8).astype(np.float32)
+
+
+def _beta(mean: np.ndarray, concentration: np.ndarray | float) -> np.ndarray:
+    """Return P(Psi), shapes x Psi."""
+    a, b = mean * concentration, (1 - mean) * concentration
+    masses = _masses(betainc(a[:, None], b[:, None], (_PSI[1:] + _PSI[:-1]) / 2))
+    return np.where(masses > 1e-5, masses, 0).astype(np.float32)  # Tiny floats slow the products down.

@@ -1,0 +1,115 @@
+"""The technical parameters, fitted to the counts of a few hundred events."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from scsplice._core.block import Block
+from scsplice._math.molecules import evidence
+
+_AMPLIFICATIONS = np.array([0.4, 1.0, 2.5])
+_LOG2_STEPS = np.arange(-7.0, 5.0)  # Around the first guess, which errs on the high side
+_LOG2_CENTRES = np.arange(-6, 3.01, 0.125)
+_LOG2_SPREADS = np.array([0.5, 0.7, 1.0, 1.3, 1.6])
+
+
+class Technical(NamedTuple):
+    """What the protocol did to the molecules."""
+
+    rates: np.ndarray  # Each cell's reads per junction per molecule, averaged over events
+    amplification: float | None  # Negative-binomial shape of a molecule's reads; None for UMIs
+    event_spread: float  # Standard deviation, between events, of the log2 rate
+    isoform_bias: float  # Root mean square log ratio between the rates of an event's two isoforms
+
+    def kappa(self) -> np.ndarray:
+        """Return each cell's kappa: a depth of t reads per junction is worth (t + kappa) / (1 + kappa) molecules."""
+        if self.amplification is None:
+            return np.zeros(len(self.rates))
+        return self.rates / mean_over_median(self.event_spread) * (1 + 1 / self.amplification)
+
+
+class RateFit(NamedTuple):
+    """The factor that turns relative cell rates into coverage rates, and what was fitted with it."""
+
+    scale: float
+    log2_error: float
+    amplification: float
+    event_spread: float
+
+
+def mean_over_median(log2_spread: float) -> float:
+    """Return that ratio for a log-normal distribution."""
+    return float(np.exp((log2_spread * np.log(2)) ** 2 / 2))
+
+
+def step_weights(log2_steps: np.ndarray, centre: np.ndarray | float, spread: np.ndarray | float) -> np.ndarray:
+    """Return the share of events at each step, along the last axis."""
+    return softmax(-0.5 * ((log2_steps - centre) / spread) ** 2, axis=-1)
+
+
+def depth_per_cell(block: Block) -> np.ndarray:
+    """Return each cell's summed depth, which does not depend on Psi, and its number of observed events."""
+    return np.array([np.bincount(block.cells, weights, block.n_cells) for weights in (block.depth(), None)])
+
+
+def relative_rates(depth: np.ndarray, n_events: np.ndarray) -> np.ndarray:
+    """Return rates in proportion to depth, with median 1. A depth from few events is mostly their expression."""
+    seen = depth > 0
+    if not seen.any():
+        return np.ones(len(depth))
+    typical_events = np.median(n_events[seen])
+    return np.where(seen, depth / np.median(depth[seen]), 1) ** (typical_events / (typical_events + 20))
+
+
+def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
+    """Maximise the marginal likelihood of events that share nI and nE, whatever their mix of shapes.
+
+    Sampling noise shrinks as reads grow and biological spread does not, which tells the two apart.
+    """
+    junctions = int(sample.n_inclusion[0]), int(sample.n_exclusion[0])
+    guess = float(np.quantile(sample.depth() / relative[sample.cells], 0.35))  # An observation has at least one molecule.
+    ladder = evidence.ladder(guess * relative, _LOG2_STEPS)
+    most = max(sample.inclusion.max(), sample.exclusion.max())
+    events, one_group = np.arange(len(sample.events)), np.zeros(sample.n_cells, np.int32)
+    log_posterior = []
+    for amplification in _AMPLIFICATIONS:
+        tables = ladder.tables(amplification, junctions, most)
+        fits = evidence.log_likelihoods(sample, events, one_group, 1, ladder, tables, 0 * _LOG2_STEPS, by_step=True)
+        log_posterior.append(_profile(fits[:, 0]))
+    # A weak prior, for data with few events: about one molecule per shallow observation.
+    prior = -0.5 * ((_LOG2_CENTRES[:, None] + 1) / 2) ** 2
+    posterior = softmax(np.array(log_posterior) + prior)
+    of_centres = posterior.sum(axis=(0, 2))
+    centre, spread = of_centres @ _LOG2_CENTRES, posterior.sum(axis=(0, 1)) @ _LOG2_SPREADS
+    return RateFit(
+        scale=float(guess * 2**centre * mean_over_median(spread)),
+        log2_error=float(np.sqrt(of_centres @ (_LOG2_CENTRES - centre) ** 2)),
+        amplification=float(np.exp(posterior.sum(axis=(1, 2)) @ np.log(_AMPLIFICATIONS))),
+        event_spread=float(spread),
+    )
+
+
+def _profile(fits: np.ndarray) -> np.ndarray:
+    """Return the log likelihood of centres x spreads, from that of events x steps x shapes."""
+    peaks = fits.max(axis=(1, 2))
+    likelihood = np.exp(np.maximum(fits - peaks[:, None, None], -40))
+    on_steps = step_weights(_LOG2_STEPS, _LOG2_CENTRES[:, None, None], _LOG2_SPREADS[:, None])
+    best = np.full(on_steps.shape[:2], -np.inf)
+    # A low rate with bimodal events and a high rate with unimodal ones can both be local optima.
+    for start in np.arange(_LOG2_CENTRES[0], _LOG2_CENTRES[-1]):
+        weights = step_weights(_LOG2_STEPS, start, 1.0)
+        for _ in range(2):
+            totals = np.log(on_steps @ (likelihood @ _shape_shares(weights.astype(np.float32) @ likelihood)).T).sum(-1)
+            best = np.maximum(best, totals)
+            weights = on_steps[np.unravel_index(totals.argmax(), totals.shape)]
+    return best + peaks.sum(dtype=np.float64)
+
+
+def _shape_shares(likelihood: np.ndarray) -> np.ndarray:
+    """Estimate the share of events with each shape, by expectation-maximisation."""
+    shares = np.full(likelihood.shape[1], 1 / likelihood.shape[1], np.float32)
+    for _ in range(12):
+        shares = shares * ((1 / (likelihood @ shares)) @ likelihood) + np.float32(0.01)
+        shares /= shares.sum()
+    return shares

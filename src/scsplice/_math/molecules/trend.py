@@ -1,0 +1,67 @@
+"""Mean Psi along a numeric column, as a line and as a spline in its ranks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scsplice._math.molecules.regression import Design, Fit
+
+N_SEGMENTS = 6  # Each has its own dispersion.
+_N_BINS, _N_KNOTS = 8 * N_SEGMENTS, 5
+_SUPPORTED_SIZE = 3
+
+
+class Axis(NamedTuple):
+    """Cells binned by rank."""
+
+    bin: np.ndarray  # For each cell
+    rank: np.ndarray  # For each bin, from 0 to 1
+    value: np.ndarray  # For each bin, the mean of its cells
+
+    def segment(self) -> np.ndarray:
+        """Return each bin's segment."""
+        return np.minimum(self.rank * N_SEGMENTS, N_SEGMENTS - 1).astype(np.int32)
+
+
+class Trend(NamedTuple):
+    """A value per event."""
+
+    score: np.ndarray
+    delta_psi: np.ndarray
+    statistic: np.ndarray
+    pval: np.ndarray
+
+
+def axis(values: np.ndarray) -> Axis:
+    """Bin finite values by rank, keeping equal values together."""
+    _, distinct, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = ((np.cumsum(counts) - counts / 2) / len(values))[distinct]
+    bins = distinct if len(counts) <= _N_BINS else np.unique((ranks * _N_BINS).astype(int), return_inverse=True)[1]
+    return Axis(bins, *(np.bincount(bins, each) / np.bincount(bins) for each in (ranks, values)))
+
+
+def design(along: Axis, bins: np.ndarray, covariates: np.ndarray) -> Design:
+    """Nest three models for strata in `bins`: flat, a line, and a natural cubic spline."""
+    from scipy.interpolate import CubicSpline
+
+    bends = CubicSpline(np.linspace(0, 1, _N_KNOTS), np.eye(_N_KNOTS)[:, 1:-1], bc_type="natural")
+    profiles = np.ascontiguousarray(np.column_stack([along.rank - 0.5, bends(along.rank)]))
+    matrix = np.ascontiguousarray(np.column_stack([np.ones(len(bins)), covariates, profiles[bins]]))
+    flat = 1 + covariates.shape[1]
+    return Design(matrix, np.array([flat, flat + 1, matrix.shape[1]]), profiles)
+
+
+def curve(fit: Fit, observed: np.ndarray) -> np.ndarray:
+    """Return the spline (events x bins), NaN outside the `observed` bins' range and where it is a guess."""
+    inside = np.maximum.accumulate(observed, axis=1) & np.maximum.accumulate(observed[:, ::-1], axis=1)[:, ::-1]
+    return np.where(inside & (fit.size() >= _SUPPORTED_SIZE), fit.psi, np.nan)
+
+
+def outcome(fit: Fit, observed: np.ndarray, df: np.ndarray) -> Trend:
+    """Combine the line's test with the spline's by Simes' rule, so that a steady trend pays little for the bends."""
+    (_, of_line), (statistic, of_spline) = fit.test(1, df), fit.test(2, df)
+    pval = np.fmin(2 * np.minimum(of_line, of_spline), np.fmax(of_line, of_spline))
+    psi, events = curve(fit, observed), np.arange(len(df))
+    first, last = np.isnan(psi).argmin(axis=1), -1 - np.isnan(psi)[:, ::-1].argmin(axis=1)
+    score = np.fmax.reduce(psi, axis=1) - np.fmin.reduce(psi, axis=1)
+    return Trend(score, psi[events, last] - psi[events, first], statistic, np.where(fit.deviance[:, 0] > 1e-6, pval, np.nan))

@@ -1,0 +1,161 @@
+"""Whether Psi follows a neighbour graph."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scsplice._core import resolve, store
+from scsplice._core.block import Block
+from scsplice._core.docs import shared_params
+from scsplice._core.driver import Observations
+from scsplice._core.messages import check_choice, logger, some
+from scsplice._core.parallel import thread_map
+from scsplice._core.resolve import Data, Graph
+from scsplice._math import fdr, geary
+from scsplice._math.molecules import autocorrelation as weighted_test
+from scsplice._math.molecules import weights
+from scsplice._math.summaries import summarise
+from scsplice.tl._technical import technical_model
+
+Columns = dict[str, np.ndarray]
+_MOST_EVENTS_PER_NULL = 200
+
+
+@shared_params
+def autocorrelation(
+    data: Data,
+    *,
+    method: Literal["molecules", "geary"] = "molecules",
+    neighbors_key: str | None = None,
+    min_cells: int = 10,
+    mask: str | None = None,
+    cell_norm: bool | pd.DataFrame = True,
+    n_permutations: int = 2000,
+    rng: int | np.random.Generator | None = 0,
+    key_added: str = "autocorrelation",
+    copy: bool = False,
+) -> Data | None:
+    """Test whether neighbouring cells have similar Psi, with no need for clusters. Missing cells are left out.
+
+    Parameters
+    ----------
+    {data}
+    method
+        ``"molecules"`` weighs each cell by the molecules behind its reads, and has analytic p-values. ``"geary"``
+        is the test of Buen Abad Najar et al. 2020. It needs no counts, but finds graphs that follow depth.
+    {neighbors_key}
+    {min_cells}
+    {mask}
+    cell_norm
+        For Geary's C: whether to standardise each cell over all of its events first, as the paper does; or a table
+        indexed by cell, with the `centre` and `scale` to use.
+    n_permutations
+        For Geary's C: null draws for each bin of events with similar mean Psi and missingness.
+    {rng}
+    {key_added}
+    {copy}
+
+    Returns
+    -------
+    Writes `varm[key_added]`, with `score`, `pval`, `pval_adj` and `n_cells`. The score is the correlation of
+    neighbours' weighted residuals (with its `z`), or 1 - C. Read it with :func:`scsplice.get.results`.
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, trajectory=True, delta_psi=0.3, rng=0)
+    >>> mdata["rna"].obsm["X_time"] = mdata["splicing"].obs[["pseudotime"]].to_numpy()
+    >>> sp.pp.gaussian_neighbors(mdata, use_rep="X_time", n_neighbors=15)
+    >>> sp.tl.autocorrelation(mdata)
+    >>> best = sp.get.results(mdata, "autocorrelation").head()
+    """
+    check_choice("method", method, ("molecules", "geary"))
+    data = resolve.writable(data, copy)
+    adata = resolve.splicing(data)
+    params = {"method": method, "neighbors_key": neighbors_key, "min_cells": min_cells, "mask": mask}
+    if method == "molecules":
+        Observations(adata, events=np.arange(0)).require_counts(
+            "`method='molecules'`", "`method='geary'` works on Psi alone, and so does `sp.tl.kruskal`."
+        )
+        columns = _by_molecules(data, resolve.graph(data, neighbors_key), mask, min_cells)
+    else:
+        if n_permutations < 1:
+            raise ValueError(f"`n_permutations` must be at least 1, not {n_permutations}.")
+        graph = resolve.graph(data, neighbors_key)
+        columns = _by_geary(adata, graph, mask, min_cells, cell_norm, n_permutations, np.random.default_rng(rng))
+        params |= {"n_permutations": n_permutations, "cell_norm": cell_norm if isinstance(cell_norm, bool) else "given"}
+    columns["pval_adj"] = fdr.adjust(columns["pval"])
+    store.write(adata, key_added, tool="autocorrelation", params=params, rank_by=["pval", "-score"], overall=columns)
+    return data if copy else None
+
+
+def _by_molecules(data: Data, graph: Graph, mask: str | None, min_cells: int) -> Columns:
+    observations = Observations(resolve.splicing(data), mask=mask, cells=graph.cells)
+    edges, kappa = weighted_test.edges(graph.weights), technical_model(data).kappa()
+    one_level = np.zeros(observations.n_cells, np.int32)
+
+    def kernel(block: Block) -> tuple[np.ndarray, ...]:
+        return np.diff(block.indptr), *weighted_test.test(block, weights.weigh(block, kappa, one_level, 1), edges)
+
+    n_cells, *values = observations.map(kernel, "Autocorrelation")
+    found = weighted_test.Autocorrelation(*(np.where(n_cells >= min_cells, each, np.nan) for each in values))
+    return found._asdict() | {"n_cells": n_cells}
+
+
+def _by_geary(
+    adata: AnnData,
+    graph: Graph,
+    mask: str | None,
+    min_cells: int,
+    cell_norm: bool | pd.DataFrame,
+    n_permutations: int,
+    rng: np.random.Generator,
+) -> Columns:
+    centre, scale = _cell_norm(adata, graph.cells, mask, cell_norm)
+    cells = graph.cells & np.isfinite(scale)
+    if lost := (graph.cells & ~cells).sum():
+        if not cells.any():
+            raise ValueError("No cell's Psi varies between events, so cells cannot be standardised. Pass `cell_norm=False`.")
+        logger.info(f"Left out {lost:,} cells whose Psi does not vary between events, so that they cannot be standardised.")
+    pairs, one_group = geary.pairs(graph.weights), np.zeros(adata.n_obs, np.int32)
+
+    def standardised(block: Block) -> np.ndarray:
+        return (block.psi - centre[block.cells]) / scale[block.cells]
+
+    def kernel(block: Block) -> tuple[np.ndarray, ...]:
+        summary = summarise(block, one_group, 1)
+        return geary.scores(block, standardised(block), pairs), summary.n_cells[:, 0], summary.mean(summary.psi_sum)[:, 0]
+
+    score, n_cells, mean = Observations(adata, mask=mask, cells=cells).map(kernel, "Geary's C")
+    # An event that shows one isoform only would be scored on the cells' centres and scales alone.
+    tested = np.flatnonzero((n_cells >= min_cells) & np.isfinite(score) & (mean > 0) & (mean < 1))
+    bins = geary.null_bins(mean[tested], n_cells[tested] / cells.sum())
+    members = [tested[bins == number] for number in np.unique(bins)]
+    draws = [(rng.permutation(each)[:_MOST_EVENTS_PER_NULL], rng.integers(2**32)) for each in members]
+
+    def null(draw: tuple[np.ndarray, int]) -> np.ndarray:
+        block = Observations(adata, mask=mask, cells=cells, events=draw[0]).collect()
+        positions = np.flatnonzero(cells).astype(np.int32)
+        return geary.null_scores(block, standardised(block), pairs, positions, n_permutations, draw[1])
+
+    pval = np.full(adata.n_vars, np.nan)
+    for events, scores in zip(members, thread_map(null, draws, "Permutations"), strict=True):
+        pval[events] = geary.pvalues(score[events], scores)
+    return {"score": np.where(np.isnan(pval), np.nan, score), "pval": pval, "n_cells": n_cells}
+
+
+def _cell_norm(
+    adata: AnnData, cells: np.ndarray, mask: str | None, cell_norm: bool | pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    if not isinstance(cell_norm, pd.DataFrame):
+        if cell_norm:
+            return geary.cell_norm(Observations(adata, mask=mask).sum(geary.cell_moments, "Standardising cells"))
+        return np.zeros(adata.n_obs), np.ones(adata.n_obs)
+    centre, scale = cell_norm.reindex(index=adata.obs_names, columns=["centre", "scale"]).to_numpy(dtype=float).T
+    if (unusable := cells & ~(np.isfinite(centre) & (scale > 0))).any():
+        raise ValueError(
+            f"`cell_norm` has no `centre` and positive `scale` for the cells {some(adata.obs_names[unusable])}. "
+            "Give a table with these two columns, indexed by cell name."
+        )
+    return centre, scale
