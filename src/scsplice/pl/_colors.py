@@ -8,6 +8,7 @@ from scsplice._core.resolve import Data
 # Viridis has no grey and no white, so a missing cell cannot be taken for a value.
 PSI_COLORMAP = "viridis"
 MISSING = "#d9d9d9"
+INK = "#333333"
 MODALITY_COLORS = {
     "excluded": "#3b75af",
     "included": "#c53a32",
@@ -21,15 +22,17 @@ MODALITY_COLORS = {
 def group_colors(data: Data, groupby: str | None) -> dict[str, str]:
     """Return the colour that scanpy gives, or would give, to each group."""
     names = resolve.groups(data, groupby).names
+    categories, colors = names, None
     if groupby is not None:
         key, owners = resolve.column_owners(data, groupby)
         for owner in owners.values():
             labels, stored = owner.obs[key], owner.uns.get(f"{key}_colors", [])
-            if isinstance(labels.dtype, pd.CategoricalDtype):
-                categories = labels.cat.categories.astype(str)
-                if len(stored) >= len(categories) and set(names) <= set(categories):
-                    return {name: str(stored[categories.get_loc(name)]) for name in names}
-    return dict(zip(names, palette(len(names)), strict=True))
+            if isinstance(labels.dtype, pd.CategoricalDtype) and colors is None:
+                own = [str(name) for name in labels.cat.categories]
+                if set(names) <= set(own):
+                    categories, colors = own, stored if len(stored) >= len(own) else None
+    by_name = dict(zip(categories, palette(len(categories)) if colors is None else colors, strict=False))
+    return {name: str(by_name[name]) for name in names}
 
 
 def palette(n_colors: int) -> list[str]:

@@ -1,0 +1,104 @@
+"""What the data can support, in figures and in words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scsplice._core import resolve
+from scsplice._core.block import Block
+from scsplice._core.driver import Observations
+from scsplice._core.resolve import Data
+from scsplice._math.selection import is_intermediate, reads_per_junction, share
+from scsplice._math.summaries import summarise
+from scsplice.tl._technical import technical_model
+
+MIN_CELLS = 10
+INTERMEDIATE = 0.2
+ENOUGH_MOLECULES = 10  # The 2020 paper's bound for a Psi that can be taken at face value
+_FEW_MOLECULES = 3
+_FEW_EVENTS = 10
+# Molecules are tallied in steps of 1% from 1 to a million, so that no value per observation is kept.
+_STEP, _N_STEPS = np.log(1.01), 1400
+
+
+class Support(NamedTuple):
+    """The figures behind the verdict. One that the data cannot give is NaN."""
+
+    n_observations: int
+    observed_share: float
+    median_molecules: float
+    enough_share: float
+    binary_share: float
+    n_intermediate: int
+    intermediate_binary_share: float
+    n_testable: int
+
+
+def measure_support(data: Data) -> Support:
+    """Measure the data as they are, storing nothing."""
+    adata = resolve.splicing(data)
+    observations, one_group = Observations(adata), np.zeros(adata.n_obs, np.int32)
+    summary = observations.map(lambda block: summarise(block, one_group, 1), "Coverage")
+    n_cells, n_low, n_high = summary.n_cells[:, 0], summary.n_low[:, 0], summary.n_high[:, 0]
+    is_seen, n_binary = n_cells >= MIN_CELLS, n_low + n_high
+    middling = is_seen & is_intermediate(summary.mean(summary.psi_sum)[:, 0], INTERMEDIATE)
+    molecules = _molecules(data, observations) if observations.has_counts and n_cells.any() else (np.nan, np.nan)
+    return Support(
+        n_observations=int(n_cells.sum()),
+        observed_share=float(share(n_cells.sum(), adata.n_obs * adata.n_vars)),
+        median_molecules=molecules[0],
+        enough_share=molecules[1],
+        binary_share=float(share(n_binary.sum(), n_cells.sum())),
+        n_intermediate=int(middling.sum()),
+        intermediate_binary_share=float(share(n_binary[middling].sum(), n_cells[middling].sum())),
+        n_testable=int((is_seen & (n_low < n_cells) & (n_high < n_cells)).sum()),
+    )
+
+
+def _molecules(data: Data, observations: Observations) -> tuple[float, float]:
+    """Return the median of the molecules per observation, and the share of observations with enough."""
+    rates = technical_model(data, store_fit=False).rates
+
+    def kernel(block: Block) -> np.ndarray:
+        molecules = np.maximum(reads_per_junction(block) / rates[block.cells], 1)
+        molecules = molecules[np.isfinite(molecules)]
+        steps = np.rint(np.log(molecules) / _STEP).astype(np.int64).clip(max=_N_STEPS - 1)
+        return np.append(np.bincount(steps, minlength=_N_STEPS), (molecules >= ENOUGH_MOLECULES).sum())
+
+    totals = observations.sum(kernel, "Molecules")
+    running = np.cumsum(totals[:-1])
+    return float(np.exp(_STEP * np.searchsorted(running, running[-1] / 2))), float(share(totals[-1], running[-1]))
+
+
+def verdict(support: Support) -> tuple[str, str]:
+    """Return a headline, and what follows from it for the reader."""
+    if not support.n_testable:
+        return (
+            "These data cannot support a splicing analysis.",
+            f"No event is observed in {MIN_CELLS} or more cells with both of its isoforms. More cells, or more "
+            "reads across junctions, are needed.",
+        )
+    few = " Very few events can be tested, so this is no survey of splicing." * (support.n_testable < _FEW_EVENTS)
+    if np.isnan(support.median_molecules):
+        return (
+            "Without read counts, coverage cannot be told from biology.",
+            "The data hold Psi alone. A cell that shows one isoform may have had only one molecule captured, and "
+            "groups that differ in coverage can seem to differ in splicing. Treat modalities and hits as leads." + few,
+        )
+    if support.median_molecules < _FEW_MOLECULES:
+        return (
+            "These data support comparing groups of cells, but not reading single cells.",
+            "A typical observation rests on one or two molecules, so a cell's Psi tends to be 0 or 1 whatever the "
+            "cell contains. Differences in mean Psi can be tested. Bimodality can rarely be decided." + few,
+        )
+    if support.median_molecules < ENOUGH_MOLECULES:
+        return (
+            "These data support comparing groups, and modalities of well-covered events.",
+            "A typical observation rests on a few molecules, so much of the spread between cells is sampling. "
+            "Differences in mean Psi can be tested. Judge bimodality by the molecule model, not by eye." + few,
+        )
+    return (
+        "These data support comparing groups, modalities, and Psi of single cells.",
+        f"At least half of the observations rest on {ENOUGH_MOLECULES} or more molecules. Events of weakly expressed "
+        "genes can still look bimodal through sampling alone; the molecule model allows for that." + few,
+    )

@@ -1,0 +1,1 @@
+"""Sashimi plots: exons, and arcs for the junctions between them."""
