@@ -107,6 +107,7 @@ def with_value(tpm, value):
         (lambda tpm: sparse.csr_matrix(np.rint(tpm / 50).astype(int)), "holds counts"),
         (lambda tpm: np.rint(tpm / 50) * np.where(np.arange(400) % 5, 1, 0.937), "holds counts"),
         (lambda tpm: as_tpm(np.rint(tpm / 170)) / 90, "normalised to 11,111"),
+        (np.rint, "holds counts"),
         (lambda tpm: tpm - tpm.mean(axis=0), "negative"),
         (lambda tpm: with_value(tpm, np.nan), "missing.*'3'"),
         (lambda tpm: with_value(tpm, np.inf), "infinite"),

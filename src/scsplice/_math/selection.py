@@ -4,7 +4,7 @@ import numpy as np
 
 from scsplice._core.block import Block
 
-# A mean or share that lies exactly on a limit must pass, however its sum was rounded.
+# A share or Psi that lies exactly on a limit must pass, however the limit was rounded.
 _SLACK = 1e-12
 
 
@@ -22,13 +22,18 @@ def reads_per_junction(block: Block) -> np.ndarray:
 def is_intermediate(mean_psi: np.ndarray, margin: float) -> np.ndarray:
     """Tell where `margin` <= mean Psi <= 1 - `margin`."""
     check_range("intermediate", margin, 0.5)
-    return np.abs(mean_psi - 0.5) <= 0.5 - margin + _SLACK
+    return (mean_psi >= margin) & (mean_psi <= 1 - margin)
 
 
 def is_common(n_observed: np.ndarray, n_cells: np.ndarray | int, min_share: float) -> np.ndarray:
     """Tell where at least `min_share` of the cells are observed."""
     check_range("min_share", min_share, 1)
     return n_observed >= (min_share - _SLACK) * n_cells
+
+
+def group_sizes(codes: np.ndarray, n_groups: int) -> np.ndarray:
+    """Count the cells of each group, leaving out those with code -1."""
+    return np.bincount(codes[codes >= 0], minlength=n_groups)
 
 
 def binary_limits(tolerance: float) -> tuple[float, float]:

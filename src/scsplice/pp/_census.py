@@ -122,25 +122,26 @@ def _check_units(expression: Any, sums: np.ndarray, source: str) -> None:
     filled = np.flatnonzero(sums > 0)
     if not len(filled):
         raise ValueError(f"{source} is zero in every cell. {_REMEDY}")
-    is_off = np.abs(sums[filled] / MILLION - 1) > 0.01
-    if not is_off.any():
-        return
-    inspected = filled[is_off][:: -(-is_off.sum() // _CELLS_INSPECTED)]
+    off = filled[np.abs(sums[filled] / MILLION - 1) > 0.01]
+    # A few odd cells among TPM are nearly empty ones that lost their genes to a filter.
+    suspects = off if len(off) > 0.1 * len(filled) else filled
+    inspected = suspects[:: -(-len(suspects) // _CELLS_INSPECTED)]
     rows = expression[inspected]
     cells = [row[row > 0] for row in (rows.toarray() if sparse.issparse(rows) else rows)]
-    typical = np.median(sums[filled][is_off])
-    # A few odd cells among TPM are nearly empty ones that lost their genes to a filter.
-    if is_off.mean() > 0.1:
-        # Most of RSEM's and salmon's estimated counts are whole numbers too.
-        if np.median([_whole_share(cell) for cell in cells]) > 0.5:
-            raise ValueError(f"{source} holds counts: its values are mostly whole numbers. {_REMEDY}")
-        if (largest := np.median([cell.max() for cell in cells])) < _LARGEST_LOG:
-            raise ValueError(f"{source} holds log values: a cell's largest is about {largest:.3g}. {_REMEDY}")
-        same_sums = np.allclose(sums[inspected], typical, rtol=1e-4) and len(cells) > 1
-        if same_sums and np.median([_whole_share(cell / cell.min()) for cell in cells]) > 0.5:
-            raise ValueError(f"{source} holds counts that were normalised to {typical:,.0f} per cell. {_REMEDY}")
+    # Most of RSEM's and salmon's estimated counts are whole numbers too. TPM of a handful of genes may be by chance.
+    could_be_counts = len(off) or max(map(len, cells)) >= 100
+    if could_be_counts and np.median([_whole_share(cell) for cell in cells]) > 0.5:
+        raise ValueError(f"{source} holds counts: its values are mostly whole numbers. {_REMEDY}")
+    if (largest := np.median([cell.max() for cell in cells])) < _LARGEST_LOG:
+        raise ValueError(f"{source} holds log values: a cell's largest is about {largest:.3g}. {_REMEDY}")
+    if not len(off):
+        return
+    typical = np.median(sums[off])
+    same_sums = np.allclose(sums[inspected], typical, rtol=1e-4) and len(cells) > 1
+    if same_sums and np.median([_whole_share(cell / cell.min()) for cell in cells]) > 0.5:
+        raise ValueError(f"{source} holds counts that were normalised to {typical:,.0f} per cell. {_REMEDY}")
     logger.warning(
-        f"Rescaled {is_off.sum():,} cells that sum to about {typical:,.0f} rather than a million. That is exact for "
+        f"Rescaled {len(off):,} cells that sum to about {typical:,.0f} rather than a million. That is exact for "
         "FPKM. If genes were removed, the totals leave them out: Census is best run on all genes."
     )
 

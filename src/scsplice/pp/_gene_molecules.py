@@ -21,9 +21,14 @@ class GeneMolecules(NamedTuple):
     measured: np.ndarray  # Cells that are in `rna`
     outlier: np.ndarray  # Cells in which Census failed
 
+    @property
+    def usable(self) -> np.ndarray:
+        """Cells whose molecules are known."""
+        return self.measured & ~self.outlier
+
     def mean(self, cells: np.ndarray | bool = True) -> np.ndarray:
         """Return each feature's mean over the flagged cells in which Census worked; NaN where it has no gene."""
-        usable = cells & self.measured & ~self.outlier
+        usable = cells & self.usable
         means = self.counts.T @ usable.astype(np.float64) / (usable.sum() or np.nan)
         return np.where(self.matched, means[self.genes], np.nan)
 

@@ -10,9 +10,10 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.block import Block
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
-from scsplice._core.messages import logger, missing_step, warn
+from scsplice._core.messages import logger, warn
 from scsplice._core.resolve import Data
 from scsplice._math.selection import check_range, reads, reads_per_junction
+from scsplice.pp._coverage_rate import stored_rates
 from scsplice.pp._gene_molecules import gene_molecules
 
 Rule = Callable[[Block], np.ndarray]
@@ -65,7 +66,7 @@ def filter_molecules(
         rules: list[Rule] = [lambda block: reads(block) >= min_molecules]
     else:
         rules = [_expressed_enough(data, min_molecules)] if use_census else []
-        needed = min_molecules * _coverage_rates(data)
+        needed = min_molecules * stored_rates(data)
         rules.append(lambda block: reads_per_junction(block) >= needed[block.cells])
     params = {"min_molecules": min_molecules, "use_census": use_census}
     _write_flags(adata, observations, rules, key_added, tool="filter_molecules", params=params)
@@ -114,22 +115,14 @@ def filter_reads(
     return data if copy else None
 
 
-def _coverage_rates(data: Data) -> np.ndarray:
-    if not any(keys.COVERAGE_RATE in part.obs for part in (data, *resolve.modalities(data).values())):
-        raise missing_step("coverage rate", "sp.pp.coverage_rate(mdata)")
-    rates = resolve.numbers(data, keys.COVERAGE_RATE)
-    if (rates < 0).any():
-        raise ValueError("`obs['coverage_rate']` has negative values. Give reads per junction per molecule, or NaN.")
-    return np.where(rates > 0, rates, np.nan)
-
-
 def _expressed_enough(data: Data, min_molecules: float) -> Rule:
     molecules = gene_molecules(data, resolve.splicing(data).var)
-    usable = molecules.measured & ~molecules.outlier
+    usable = molecules.usable
     if not (usable.all() and molecules.matched.all()):
         logger.warning(
             f"Molecules are unknown, so nothing passes, in {(~molecules.matched).sum():,} events without a gene in "
-            f"'rna', {(~molecules.measured).sum():,} cells not in 'rna' and {molecules.outlier.sum():,} Census outliers."
+            f"'rna', {(~molecules.measured).sum():,} cells not in 'rna' and "
+            f"{molecules.outlier.sum():,} Census outliers."
         )
     by_gene = molecules.counts.tocsc()
 

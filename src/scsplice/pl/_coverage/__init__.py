@@ -1,0 +1,1 @@
+"""Plots that show what coverage does to Psi, after Buen Abad Najar et al. 2020."""
