@@ -49,9 +49,7 @@ def test_check_value_of_lognormal_quantiles():
 @given(st.integers(2, 2000), st.floats(0.02, 2), st.booleans(), st.integers(0, 2**32))
 def test_mode_is_scipys_even_where_the_density_is_flat(n_genes, spread, flat, seed):
     rng = np.random.default_rng(seed)
-    logs = (
-        np.linspace(-1, 1, n_genes) + rng.normal(0, 1e-3, n_genes) if flat else rng.normal(size=n_genes).clip(-1.5, 2)
-    )
+    logs = np.linspace(-1, 1, n_genes) + rng.normal(0, 1e-3, n_genes) if flat else rng.triangular(-1.5, 0, 2, n_genes)
     tpm = as_tpm(10 ** (spread * logs)[None])
     assert totals(tpm)[0] == pytest.approx(scipy_total(tpm[0]), rel=1e-9)
 

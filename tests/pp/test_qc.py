@@ -26,6 +26,7 @@ def test_metrics_equal_pandas(both, psi_only, block_size):
 def test_qc_says_how_many_events_the_data_support(caplog):
     inclusion = np.array([[6, 1, 20, 0]] * 12)
     exclusion = np.array([[4, 1, 0, 0]] * 12)
+    exclusion[:9, 2] = 1
     inclusion[:9, 3] = exclusion[:9, 3] = 50
     mdata = sp.io.from_counts(inclusion, exclusion, umi=True)
     sp.pp.calculate_qc_metrics(mdata)

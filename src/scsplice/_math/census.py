@@ -52,20 +52,24 @@ def _nonzero(row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return genes[:n], found[:n]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _total(tpm: np.ndarray) -> float:
-    logs = np.log(tpm) / np.log(10.0)
-    spread = logs.std()
-    if spread < 1e-9:
-        return float(len(tpm))
-    bandwidth = spread * np.sqrt(len(logs) / (len(logs) - 1)) * len(logs) ** -0.2
+    n, logs = len(tpm), np.empty(len(tpm))
+    tpm_sum, lowest, shifts, squares = 0.0, tpm[0], 0.0, 0.0
+    for at in range(n):
+        logs[at] = np.log(tpm[at]) / np.log(10.0)
+        shift = logs[at] - logs[0]  # Squares of the logs themselves would cancel badly.
+        tpm_sum, lowest, shifts, squares = tpm_sum + tpm[at], min(lowest, tpm[at]), shifts + shift, squares + shift**2
+    if squares < 1e-18:
+        return float(n)
+    bandwidth = np.sqrt((squares - shifts**2 / n) / (n - 1)) * n**-0.2
     # With very few genes, the mode's grid point can lie below all of them.
-    ceiling = max(10.0 ** _mode(logs, bandwidth), tpm.min())
+    ceiling = max(10.0 ** _mode(logs, bandwidth), lowest)
     n_low, low_sum = 0, 0.0
     for value in tpm:
         n_low += value <= ceiling
         low_sum += value * (value <= ceiling)
-    return n_low * tpm.sum() / low_sum
+    return n_low * tpm_sum / low_sum
 
 
 @njit(cache=True, nogil=True)

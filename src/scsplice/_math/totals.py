@@ -13,17 +13,23 @@ class Totals(NamedTuple):
     """Sums for each event or cell. Reads are 0 where the data hold Psi alone."""
 
     n_observed: np.ndarray
-    n_binary: np.ndarray
+    n_low: np.ndarray
+    n_high: np.ndarray
     psi_sum: np.ndarray
     reads: np.ndarray
     n_deep: np.ndarray
+
+    @property
+    def n_binary(self) -> np.ndarray:
+        """Observations at either end of Psi."""
+        return self.n_low + self.n_high
 
 
 def block_totals(block: Block, limits: tuple[float, float], min_reads: float = 0) -> tuple[np.ndarray, np.ndarray]:
     """Return the fields of `Totals` as rows, by event and by cell. Binary is at or outside the `limits` of Psi."""
     depth = reads(block) if len(block.inclusion) else np.zeros(len(block.cells))
-    is_binary = (block.psi <= limits[0]) | (block.psi >= limits[1])
-    fields = [None, is_binary.astype(float), block.psi, depth.astype(float), (depth >= min_reads).astype(float)]
+    summed = (block.psi <= limits[0], block.psi >= limits[1], block.psi, depth, depth >= min_reads)
+    fields = [None, *(values.astype(float, copy=False) for values in summed)]
 
     def add_up(owners: np.ndarray, size: int) -> np.ndarray:
         return np.array([np.bincount(owners, field, size) for field in fields], dtype=float)

@@ -52,7 +52,7 @@ def coverage_rate(
     if resolve.is_umi(adata):
         raise ValueError("UMI counts are molecules already, and need no coverage rate. Leave this step out.")
     junctions = resolve.modality(data, keys.JUNCTIONS)
-    constitutive = np.flatnonzero(junctions.var.get(keys.CONSTITUTIVE, False))
+    constitutive = np.flatnonzero(junctions.var.reindex(columns=[keys.CONSTITUTIVE]).isin([True]))
     if not len(constitutive):
         raise missing_step(
             "constitutive junctions, which come from a GTF with protein-coding genes", "sp.pp.find_events(mdata, gtf)"

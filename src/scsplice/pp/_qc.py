@@ -47,7 +47,7 @@ def calculate_qc_metrics(
     `mean_psi`
         Plain mean over the observed cells.
     `testable`
-        Whether the event is observed in `min_cells` cells and both of its isoforms are seen.
+        Whether each isoform is seen in `min_cells` cells. A guide only: tools decide by their own `min_cells`.
     `well_covered`
         Whether it is testable and has `min_reads` in `min_cells` cells. Left out for data that hold only Psi.
 
@@ -75,8 +75,9 @@ def calculate_qc_metrics(
         table["n_observed"] = totals.n_observed.astype(np.int64)
         table["observed_share"] = share(totals.n_observed, n_possible)
         table["binary_share"] = share(totals.n_binary, totals.n_observed)
-    adata.var["mean_psi"] = mean_psi = share(events.psi_sum, events.n_observed)
-    adata.var["testable"] = testable = (events.n_observed >= min_cells) & (mean_psi > 0) & (mean_psi < 1)
+    adata.var["mean_psi"] = share(events.psi_sum, events.n_observed)
+    with_rarer_isoform = events.n_observed - np.maximum(events.n_low, events.n_high)
+    adata.var["testable"] = testable = with_rarer_isoform >= max(min_cells, 1)
     if observations.has_counts:
         adata.var["well_covered"] = testable & (events.n_deep >= min_cells)
     _say_what_is_supported(adata, cells, min_cells, min_reads)
@@ -87,7 +88,7 @@ def _say_what_is_supported(adata: AnnData, cells: Totals, min_cells: int, min_re
     n_testable = adata.var["testable"].sum()
     lines = [
         f"The data can support tests of {n_testable:,} of {adata.n_vars:,} events: "
-        f"those with both isoforms, observed in at least {min_cells} cells."
+        f"those with each isoform seen in at least {min_cells} cells."
     ]
     if resolve.has_counts(adata):
         n_covered, unit = adata.var["well_covered"].sum(), "UMIs" if resolve.is_umi(adata) else "reads"
