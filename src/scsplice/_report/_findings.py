@@ -16,7 +16,7 @@ FDR = 0.05
 _MOST_ROWS = 10_000
 _MOST_GROUPS = 200
 _MOST_CHARACTERS = 120
-_NUMBERS = ("delta_psi", "delta_low", "delta_high", "statistic", "score", "pval", "pval_adj", "n_cells")
+_NUMBERS = ("pval_adj", "pval", "delta_psi", "delta_low", "delta_high", "score", "n_cells")
 
 
 class Hits(NamedTuple):
@@ -37,12 +37,10 @@ def tabulate_hits(adata: AnnData) -> list[Hits]:
     for key, record in tests.items():
         tested = results(adata, key).dropna(subset="pval")
         best = tested.head(_MOST_ROWS // len(tests))
-        texts, numbers = _descriptions(best), best[[name for name in _NUMBERS if name in best]]
-        rows = [
-            [*((text, None) for text in words), *map(_number, values)]
-            for words, values in zip(texts.to_numpy().tolist(), numbers.to_numpy().tolist(), strict=True)
-        ]
-        columns = dict.fromkeys(texts, False) | dict.fromkeys(numbers, True)
+        numbers, texts = [name for name in _NUMBERS if name in best], _descriptions(best)
+        shown = pd.concat([texts.filter(["gene", "event"]), best[numbers], texts.filter(["type", "exon"])], axis=1)
+        rows = [[_cell(value) for value in row] for row in shown.to_numpy(object).tolist()]
+        columns = {str(name): name in numbers for name in shown}
         tables.append(Hits(key, record, len(tested), int((tested["pval_adj"] < FDR).sum()), best, columns, rows))
     return tables
 
@@ -62,7 +60,9 @@ def _descriptions(table: pd.DataFrame) -> pd.DataFrame:
     return texts.map(lambda text: "" if pd.isna(text) else str(text)[:_MOST_CHARACTERS])
 
 
-def _number(value: float) -> tuple[str, float | None]:
+def _cell(value: str | float) -> tuple[str, float | None]:
+    if isinstance(value, str):
+        return value, None
     if np.isnan(value):
         return "", None
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}", value

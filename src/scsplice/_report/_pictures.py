@@ -99,9 +99,9 @@ def _cells_in_groups(data: Data, test: Hits) -> tuple[Data, str | None, str]:
     if column is None:
         return data, None, ""
     try:
-        resolve.column_owners(data, column)
-    except KeyError:
-        return data, None, f"The column {column!r} that was tested is no longer in the data."
+        resolve.column(data, column)
+    except (KeyError, ValueError):
+        return data, None, f"The column {column!r} that was tested is now missing or ambiguous."
     if test.record.tool != "trend":
         return data, column, ""
     return _binned(data, column), "bin", f"Cells are binned by {column}."

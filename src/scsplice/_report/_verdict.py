@@ -8,7 +8,7 @@ from scsplice._core import resolve
 from scsplice._core.block import Block
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
-from scsplice._math.selection import is_intermediate, reads_per_junction, share
+from scsplice._math.selection import is_intermediate, reads, reads_per_junction, share
 from scsplice._math.summaries import summarise
 from scsplice.tl._technical import technical_model
 
@@ -27,6 +27,7 @@ class Support(NamedTuple):
     n_observations: int
     observed_share: float
     median_molecules: float
+    median_sequenced: float
     enough_share: float
     binary_share: float
     n_intermediate: int
@@ -42,12 +43,13 @@ def measure_support(data: Data) -> Support:
     n_cells, n_low, n_high = summary.n_cells[:, 0], summary.n_low[:, 0], summary.n_high[:, 0]
     is_seen, n_binary = n_cells >= MIN_CELLS, n_low + n_high
     middling = is_seen & is_intermediate(summary.mean(summary.psi_sum)[:, 0], INTERMEDIATE)
-    molecules = _molecules(data, observations) if observations.has_counts and n_cells.any() else (np.nan, np.nan)
+    molecules = _molecules(data, observations) if observations.has_counts and n_cells.any() else (np.nan,) * 3
     return Support(
         n_observations=int(n_cells.sum()),
         observed_share=float(share(n_cells.sum(), adata.n_obs * adata.n_vars)),
         median_molecules=molecules[0],
-        enough_share=molecules[1],
+        median_sequenced=molecules[1],
+        enough_share=molecules[2],
         binary_share=float(share(n_binary.sum(), n_cells.sum())),
         n_intermediate=int(middling.sum()),
         intermediate_binary_share=float(share(n_binary[middling].sum(), n_cells[middling].sum())),
@@ -55,19 +57,25 @@ def measure_support(data: Data) -> Support:
     )
 
 
-def _molecules(data: Data, observations: Observations) -> tuple[float, float]:
-    """Return the median of the molecules per observation, and the share of observations with enough."""
+def _molecules(data: Data, observations: Observations) -> tuple[float, float, float]:
+    """Return the median molecules captured and sequenced, and the share of observations with enough of the latter."""
     rates = technical_model(data, store_fit=False).rates
 
     def kernel(block: Block) -> np.ndarray:
-        molecules = np.maximum(reads_per_junction(block) / rates[block.cells], 1)
-        molecules = molecules[np.isfinite(molecules)]
-        steps = np.rint(np.log(molecules) / _STEP).astype(np.int64).clip(max=_N_STEPS - 1)
-        return np.append(np.bincount(steps, minlength=_N_STEPS), (molecules >= ENOUGH_MOLECULES).sum())
+        captured = np.maximum(reads_per_junction(block) / rates[block.cells], 1)
+        # At a low coverage rate most captured molecules give no read, and so say nothing about Psi.
+        sequenced = np.minimum(captured, reads(block))
+        return np.concatenate([_tally(captured), _tally(sequenced), [(sequenced >= ENOUGH_MOLECULES).sum()]])
 
     totals = observations.sum(kernel, "Molecules")
-    running = np.cumsum(totals[:-1])
-    return float(np.exp(_STEP * np.searchsorted(running, running[-1] / 2))), float(share(totals[-1], running[-1]))
+    running = totals[:-1].reshape(2, _N_STEPS).cumsum(axis=1)
+    captured, sequenced = np.exp(_STEP * (running >= running[0, -1] / 2).argmax(axis=1))
+    return captured, sequenced, totals[-1] / running[0, -1]
+
+
+def _tally(molecules: np.ndarray) -> np.ndarray:
+    steps = np.rint(np.log(molecules) / _STEP).astype(np.int64)
+    return np.bincount(steps.clip(max=_N_STEPS - 1), minlength=_N_STEPS)
 
 
 def verdict(support: Support) -> tuple[str, str]:
@@ -85,20 +93,20 @@ def verdict(support: Support) -> tuple[str, str]:
             "The data hold Psi alone. A cell that shows one isoform may have had only one molecule captured, and "
             "groups that differ in coverage can seem to differ in splicing. Treat modalities and hits as leads." + few,
         )
-    if support.median_molecules < _FEW_MOLECULES:
+    if round(support.median_sequenced, 1) < _FEW_MOLECULES:
         return (
             "These data support comparing groups of cells, but not reading single cells.",
             "A typical observation rests on one or two molecules, so a cell's Psi tends to be 0 or 1 whatever the "
             "cell contains. Differences in mean Psi can be tested. Bimodality can rarely be decided." + few,
         )
-    if support.median_molecules < ENOUGH_MOLECULES:
+    if support.enough_share < 0.5:
         return (
             "These data support comparing groups, and modalities of well-covered events.",
             "A typical observation rests on a few molecules, so much of the spread between cells is sampling. "
             "Differences in mean Psi can be tested. Judge bimodality by the molecule model, not by eye." + few,
         )
     return (
-        "These data support comparing groups, modalities, and Psi of single cells.",
+        "These data support comparing groups, modalities and, for well-covered events, single cells.",
         f"At least half of the observations rest on {ENOUGH_MOLECULES} or more molecules. Events of weakly expressed "
         "genes can still look bimodal through sampling alone; the molecule model allows for that." + few,
     )
