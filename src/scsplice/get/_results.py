@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsplice._core import keys, resolve, store
+from scsplice._core import keys, pairs, resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import unknown
 from scsplice._core.resolve import Data
@@ -17,6 +17,9 @@ def results(
     data: Data, key: str, *, group: str | None = None, events: str | Iterable[str] | None = None
 ) -> pd.DataFrame:
     """Return a tool's result with each event's gene and coordinates: best hits first, untested events last.
+
+    There is a row per event, or per event and group. `correlated_genes` has one per event and gene, and
+    `compare_bulk` one per event and bulk sample.
 
     Parameters
     ----------
@@ -36,9 +39,12 @@ def results(
     """
     adata = resolve.splicing(data)
     record = store.find(adata, key)
-    rows = _rows(adata, key, group)
-    if events is not None:
-        rows = rows[rows.index.isin(adata.var_names[resolve.events(adata, events)])]
+    if pairs.PARTNERS in record.params:
+        rows = _pairs(adata, key, record, group, resolve.events(adata, events))
+    else:
+        rows = _rows(adata, key, group)
+        if events is not None:
+            rows = rows[rows.index.isin(adata.var_names[resolve.events(adata, events)])]
     described = adata.var[[name for name in keys.EVENT_DESCRIPTION if name in adata.var]].loc[rows.index]
     table = pd.concat([rows.reset_index(drop=True), described.reset_index(drop=True)], axis=1)
     table.insert(0, "event", rows.index.to_numpy())
@@ -62,3 +68,14 @@ def _rows(adata: AnnData, key: str, group: str | None) -> pd.DataFrame:
     rows = pd.concat([tables[name] for name in chosen])
     rows.insert(0, "group", pd.Categorical.from_codes(np.repeat(range(len(chosen)), adata.n_vars), chosen))
     return rows
+
+
+def _pairs(adata: AnnData, key: str, record: store.Record, group: str | None, events: np.ndarray) -> pd.DataFrame:
+    """Return the stored pairs, indexed by event."""
+    rows = pairs.rows(adata, key, record, events)
+    if group is None:
+        return rows
+    names = record.params[pairs.PARTNERS].get("group") or [record.params.get("group")]
+    if str(group) not in map(str, names):
+        raise unknown(f"group in the result {key!r} named", group, (name for name in names if name is not None))
+    return rows[rows["group"] == str(group)] if "group" in rows else rows
