@@ -56,6 +56,7 @@ def test_canvas_keeps_matplotlibs_own_mathematics():
     assert all(label.get_parse_math() for label in ax.get_xticklabels())
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:scanpy")
 def test_group_colors_are_scanpys():
     import scanpy as sc
 

@@ -116,3 +116,23 @@ def test_shortened_axis_keeps_order_and_never_stretches(spans):
     steps = np.diff(forward(bases))
     assert ((steps > 0) & (steps <= np.diff(bases) + 1e-4)).all()
     np.testing.assert_allclose(inverse(forward(bases)), bases, atol=0.01)
+
+
+@pytest.mark.parametrize("strand", "+-")
+def test_annotation_gives_flanks_their_length(strand, tmp_path):
+    def gtf(contig, spans):
+        attributes = 'gene_id "G1"; transcript_id "T1"; gene_name "Nrxn1";'
+        rows = ([contig, ".", "exon", *placed(span, strand), ".", strand, ".", attributes] for span in spans)
+        (tmp_path / "genes.gtf").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+        return tmp_path / "genes.gtf"
+
+    mdata = gene_cells(strand)
+    event, flanks, apart = event_of(mdata, "SE"), [(5001, 5120), (20001, 20200)], (65000, 65100)
+    annotation = gtf("1", [*flanks, flanks[0], (4000, 5120), apart])
+    pale, known = sp.pl.sashimi(mdata, event, annotation=annotation).collections[-4:-2]
+    assert (boxes(pale), boxes(known)) == (set(), {placed(span, strand) for span in [*flanks, (8001, 8060)]})
+    assert placed(apart, strand) in boxes(sp.pl.sashimi(mdata, "Nrxn1", annotation=annotation).collections[-1])
+    with pytest.warns(UserWarning, match="genome build"):
+        sp.pl.sashimi(mdata, event, annotation=gtf("chr1", [apart]))
+    with pytest.raises(ValueError, match="no exon on 'chr1'"):
+        sp.pl.sashimi(mdata, event, annotation=gtf("chr2", flanks))

@@ -18,7 +18,7 @@ from scsplice._report._methods import describe_methods
 from scsplice._report._pictures import draw_top_events
 from scsplice.pl._colors import MODALITY_COLORS
 
-_MOST_PICTURES = 25
+_MOST_PICTURES = 20
 
 
 @shared_params
@@ -36,7 +36,7 @@ def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing repo
     title
         The page's heading.
     n_top
-        How many of the best events get a picture; at most 25.
+        How many of the best events get a picture; at most 20.
 
     Examples
     --------

@@ -53,13 +53,24 @@ def _keep_text_literal(ax: Axes) -> None:
         _keep_text_literal(inset)  # type: ignore[arg-type]
 
 
+def spaced(places: np.ndarray, gap: float) -> list[int]:
+    """Return the positions of as many ordered places as lie more than `gap` apart."""
+    kept: list[int] = []
+    for at, place in enumerate(places):
+        if not kept or abs(place - places[kept[-1]]) > gap:
+            kept.append(at)
+    return kept
+
+
 def name_ticks(ax: Axes, positions: np.ndarray, names: list[str]) -> None:
-    """Name places on the x axis, whose limits must be set. The names tilt where they would overlap."""
-    gaps = np.diff(positions) / np.ptp(ax.get_xlim()) * 0.85 * ax.bbox.width / ax.figure.dpi  # In inches
+    """Name places on the x axis, whose limits must be set. Names that would overlap tilt, or else thin out."""
+    inches = positions / np.ptp(ax.get_xlim()) * 0.85 * ax.bbox.width / ax.figure.dpi
+    kept = spaced(inches, 0.1)
+    positions, names, gaps = positions[kept], [names[at] for at in kept], np.diff(inches[kept])
     lengths = 0.075 * np.array([len(name) for name in names])
     angle = 0 if ((lengths[1:] + lengths[:-1]) / 2 < gaps).all() else 40 if gaps.min() > 0.2 else 90
-    align = {"ha": "right", "va": "center" if angle == 90 else "top", "rotation_mode": "anchor"} if angle else {}
-    ax.set_xticks(positions, names, rotation=angle, fontsize="small", **align)
+    ha, va = "right" if angle else "center", "center" if angle == 90 else "top"
+    ax.set_xticks(positions, names, rotation=angle, rotation_mode="anchor", ha=ha, va=va, fontsize="small")
 
 
 def side_legend(ax: Axes, colors: Mapping[str, str], title: str | None = None) -> None:
@@ -85,11 +96,11 @@ def side_colorbar(ax: Axes, mappable: ScalarMappable, label: str, missing: str |
     from matplotlib.transforms import ScaledTranslation
 
     # Placed in inches from the corner, so that it is as wide and as near in a figure of any size.
-    inches, corner = ax.figure.dpi_scale_trans, ScaledTranslation(1, 0, ax.transAxes)
+    inches, corner = ax.figure.dpi_scale_trans, ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
     height = min(1.3, 0.55 * ax.bbox.height / ax.figure.dpi)
     bar = ax.inset_axes((0.1, 0.3, 0.12, height), transform=inches + corner)
     values = np.ma.masked_invalid(mappable.get_array())  # type: ignore[arg-type]
-    is_cut = (values > mappable.norm.vmax).any()
+    is_cut = (values > mappable.get_clim()[1]).any()
     ax.figure.colorbar(mappable, cax=bar, extend="max" if is_cut else "neither").set_label(label, fontsize="small")
     bar.tick_params(labelsize="small")
     if missing is not None:

@@ -49,7 +49,7 @@ def embedding(
     layer
         Dense layer to show in place of the observed Psi, such as ``'psi_smooth'``.
     size
-        Area of a dot, in square points. By default it falls with the number of cells.
+        Area of a dot, in square points. By default it falls with the number of dots.
     n_columns
         Most panels in a row.
     {ax}
@@ -78,13 +78,12 @@ def embedding(
 
     n_columns = max(1, min(n_columns, len(panels)))
     n_rows = -(-len(panels) // n_columns)
-    area = float(np.clip(12_000 / adata.n_obs, 1, 40)) if size is None else size
     with canvas(ax, show, size=(4.6 * n_columns, 3.5 * n_rows)) as ax:
         for panel, shown in zip(_grid(ax, len(panels), n_rows, n_columns), panels, strict=True):
             if isinstance(shown, str):
-                _draw_column(panel, points, data, shown, area)
+                _draw_column(panel, points, data, shown, size)
             else:
-                _draw_numbers(panel, points, psi[:, shown], layer or "Psi", area, vmin=0, vmax=1)
+                _draw_numbers(panel, points, psi[:, shown], layer or "Psi", size, vmin=0, vmax=1)
             stem = basis.rpartition(":")[2].removeprefix("X_").upper().replace("PCA", "PC")
             panel.set(xticks=[], yticks=[], xlabel=f"{stem}1", ylabel=f"{stem}2")
             panel.set_title(shown if isinstance(shown, str) else labels[shown], fontsize="medium")
@@ -138,30 +137,51 @@ def _grid(ax: Axes, n_panels: int, n_rows: int, n_columns: int) -> list[Axes]:
     ]
 
 
-def _draw_column(ax: Axes, points: np.ndarray, data: Data, key: str, area: float) -> None:
+def _draw_column(ax: Axes, points: np.ndarray, data: Data, key: str, size: float | None) -> None:
     from matplotlib.colors import to_rgba_array
 
     dtype = resolve.column(data, key).dtype
     if pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype):
-        _draw_numbers(ax, points, resolve.numbers(data, key), "", area)
+        _draw_numbers(ax, points, resolve.numbers(data, key), "", size)
         return
     codes, colors = resolve.groups(data, key).codes, group_colors(data, key)
-    cells = _draw_missing(ax, points, codes < 0, area)
+    (x, y), cells = points.T[:2], _draw_missing(ax, points, codes < 0, size)
     fills = to_rgba_array(list(colors.values()))[codes[cells]]
-    ax.scatter(*points[cells, :2].T, c=fills, s=area, linewidths=0, rasterized=True)
+    ax.scatter(x[cells], y[cells], c=fills, s=_area(cells, size), linewidths=0, rasterized=True)
     if len(colors) <= 102:  # Past scanpy's largest palette, colours repeat.
         side_legend(ax, colors | ({"no data": MISSING} if (codes < 0).any() else {}))
 
 
-def _draw_numbers(ax: Axes, points: np.ndarray, values: np.ndarray, label: str, area: float, **limits: Any) -> None:
-    cells = _draw_missing(ax, points, np.isnan(values), area)
+def _draw_numbers(
+    ax: Axes, points: np.ndarray, values: np.ndarray, label: str, size: float | None, **limits: Any
+) -> None:
+    (x, y), cells = points.T[:2], _draw_missing(ax, points, np.isnan(values), size)
     dots = ax.scatter(
-        *points[cells, :2].T, c=values[cells], cmap=PSI_COLORMAP, s=area, linewidths=0, rasterized=True, **limits
+        x[cells],
+        y[cells],
+        c=values[cells],
+        cmap=PSI_COLORMAP,
+        s=_area(cells, size),
+        linewidths=0,
+        rasterized=True,
+        **limits,
     )
     side_colorbar(ax, dots, label, MISSING if np.isnan(values).any() else None)
 
 
-def _draw_missing(ax: Axes, points: np.ndarray, is_missing: np.ndarray, area: float) -> np.ndarray:
+def _draw_missing(ax: Axes, points: np.ndarray, is_missing: np.ndarray, size: float | None) -> np.ndarray:
     """Draw the missing cells, and return the others shuffled, so that no value is always on top."""
-    ax.scatter(*points[is_missing, :2].T, color=MISSING, s=area, linewidths=0, rasterized=True)
+    ax.scatter(
+        points[is_missing, 0],
+        points[is_missing, 1],
+        color=MISSING,
+        s=_area(points, size),
+        linewidths=0,
+        rasterized=True,
+    )
     return np.random.default_rng(0).permutation(np.flatnonzero(~is_missing))
+
+
+def _area(dots: np.ndarray, size: float | None) -> float:
+    """Size dots by their own number, so that a few observed cells stand out from a crowd of missing ones."""
+    return float(np.clip(12_000 / max(len(dots), 1), 1, 30)) if size is None else size

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.image import AxesImage
 
 _MOST_LABELS = 80
+_MOST_DIVIDED = 30  # With more groups, the lines between them would hide the cells.
 _IMAGE_INCHES = 6
 
 
@@ -251,6 +252,7 @@ def _group_bar(ax: Axes, edges: np.ndarray, names: list[str], colors: Mapping[st
     below = offset_copy(ax.get_xaxis_transform(), ax.get_figure(root=True), y=-5, units="points")
     band = [colors[name] for name in labels]
     ax.hlines([0] * len(drawn), edges[drawn], edges[drawn + 1], band, linewidth=7, transform=below, clip_on=False)
-    ax.vlines(edges[1:-1], 0, 1, "white", linewidth=1.2, transform=ax.get_xaxis_transform())
+    if len(drawn) <= _MOST_DIVIDED:
+        ax.vlines(edges[1:-1], 0, 1, "white", linewidth=1.2, transform=ax.get_xaxis_transform())
     name_ticks(ax, edges[drawn] + widths[drawn] / 2, labels)
     ax.tick_params(axis="x", length=0, pad=12)

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from scsplice.pl._sashimi._locus import Event, Intron
+from scsplice._core.coordinates import standard_contigs
+from scsplice._core.messages import some, warn
+from scsplice.io._annotation import read_annotation
+from scsplice.pl._sashimi._locus import Event, Intron, Locus
 
 # Junctions fix only one end of a flanking exon. Unless it is annotated, it is drawn pale and this long.
 _STUB = 150
@@ -19,6 +23,25 @@ class Exon(NamedTuple):
     start: int
     end: int
     is_known: bool
+
+
+def annotated_exons(path: str | PathLike[str] | None, locus: Locus, introns: list[Intron]) -> pd.DataFrame:
+    """Return `start`, `end` and `in_gene` for each transcript's exons on the locus's contig and strand."""
+    if path is None:
+        return pd.DataFrame({"start": [], "end": [], "in_gene": np.empty(0, bool)})
+    exons = read_annotation(path)
+    on_contig = standard_contigs(exons["chrom"]) == standard_contigs([locus.chrom])[0]
+    if not on_contig.any():
+        raise ValueError(
+            f"{path} has no exon on {locus.chrom!r}, only on {some(exons['chrom'].unique())}. "
+            "Give the annotation of the genome that the reads were aligned to."
+        )
+    exons = exons[on_contig & ((exons["strand"] == locus.strand) | (locus.strand == "."))]
+    starts, ends = np.transpose(introns)
+    if not (exons["end"].isin(starts - 1) | exons["start"].isin(ends + 1)).any():
+        warn(f"No exon in {path} borders these junctions, so it is not used. Is it of the same genome build?")
+        exons = exons[:0]
+    return exons[["start", "end"]].assign(in_gene=exons[["gene_name", "gene_id"]].isin([locus.gene or ""]).any(axis=1))
 
 
 def isoform_exons(event: Event, introns: list[Intron], annotated: pd.DataFrame) -> list[list[Exon]]:

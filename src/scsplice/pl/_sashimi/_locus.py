@@ -114,21 +114,19 @@ def count_reads(data: Data, locus: Locus, groups: Groups, mask: str | None) -> R
     cells = groups.codes >= 0
     if mask is not None:
         cells &= ~np.isnan(observations.dense_psi()).all(axis=1)
+    if locus.columns and locus.gene is not None:
+        return _junction_reads(data, locus, groups, cells)
     by_isoform = _isoform_reads(adata, locus, groups, cells)
-    if locus.columns:
-        by_junction = _junction_reads(data, locus, groups, cells)
-        # Junctions or cells may have been filtered since the event was counted; its own counts are then the truth.
-        zero = np.zeros(len(groups.names), np.int64)
-        sums = {key: sum(by_junction.counts.get((intron,), zero) for intron in key) for key in by_isoform.counts}
-        if locus.gene is not None:
-            return by_junction
-        if all((sums[key] >= counts).all() for key, counts in by_isoform.counts.items()):
-            event = locus.events[0]
-            counts = {
-                (intron,): by_junction.counts.get((intron,), zero) for intron in event.inclusion + event.exclusion
-            }
-            return by_junction._replace(counts=counts)
-    return by_isoform
+    if not locus.columns:
+        return by_isoform
+    by_junction, event = _junction_reads(data, locus, groups, cells), locus.events[0]
+    for intron in event.inclusion + event.exclusion:
+        by_junction.counts.setdefault((intron,), np.zeros(len(groups.names), np.int64))
+    # Junctions or cells may have been filtered since the event was counted; its own counts are then the truth.
+    for isoform, counts in by_isoform.counts.items():
+        if (sum(by_junction.counts[(intron,)] for intron in isoform) < counts).any():
+            return by_isoform
+    return by_junction
 
 
 def _membership(groups: Groups, cells: np.ndarray, rows: np.ndarray, n_rows: int) -> sparse.csr_matrix:
@@ -139,7 +137,7 @@ def _membership(groups: Groups, cells: np.ndarray, rows: np.ndarray, n_rows: int
 
 def _isoform_reads(adata: AnnData, locus: Locus, groups: Groups, cells: np.ndarray) -> Reads:
     members = _membership(groups, cells, np.arange(adata.n_obs), adata.n_obs)
-    counts = {}
+    counts: dict[Isoform, np.ndarray] = {}
     if resolve.has_counts(adata) and locus.events:
 
         def kernel(block: Block) -> tuple[np.ndarray, ...]:

@@ -8,7 +8,6 @@ from textwrap import fill
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from scsplice._core import resolve
 from scsplice._core.docs import shared_params
@@ -16,10 +15,10 @@ from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice._math.selection import check_range
 from scsplice._math.summaries import summarise
-from scsplice.pl._canvas import canvas
+from scsplice.pl._canvas import canvas, spaced
 from scsplice.pl._colors import INK, group_colors
 from scsplice.pl._labels import event_labels
-from scsplice.pl._sashimi._exons import Exon, gene_exons, isoform_exons, shortened_axis
+from scsplice.pl._sashimi._exons import Exon, annotated_exons, gene_exons, isoform_exons, shortened_axis
 from scsplice.pl._sashimi._locus import Isoform, Locus, count_reads, find_locus
 from scsplice.pl._selection import chosen_groups
 
@@ -91,7 +90,7 @@ def sashimi(
     reads = count_reads(data, locus, grouping, mask)
     counts = _without_rare(reads.counts, locus, min_share)
     introns = sorted({intron for isoform in counts for intron in isoform})
-    annotated = _annotated_exons(annotation, locus, introns)
+    annotated = annotated_exons(annotation, locus, introns)
     notes = [f"n={n_cells:,}" for n_cells in reads.n_cells]
     if locus.gene is None:
         event, title = locus.events[0], event_labels(adata, locus.positions)[0]
@@ -143,10 +142,6 @@ def _without_rare(counts: dict[Isoform, np.ndarray], locus: Locus, min_share: fl
 
 def _skips(intron: tuple[int, int], other: tuple[int, int]) -> bool:
     return intron != other and intron[0] <= other[0] and other[1] <= intron[1]
-
-
-def _annotated_exons(annotation: str | PathLike[str] | None, locus: Locus, introns: list) -> pd.DataFrame:
-    return pd.DataFrame({"start": [], "end": [], "in_gene": np.empty(0, bool)})
 
 
 def _set_genome_axis(ax: Axes, exons: list[Exon], strand: str, compress: bool) -> None:
@@ -223,10 +218,6 @@ def _draw_arcs(ax: Axes, counts: dict[Isoform, int], below: set[Isoform], y: flo
 def _mark_splice_sites(ax: Axes, sites: list[int]) -> None:
     """Put ticks on the exons' edge bases, as many as fit."""
     sites = sorted(set(sites))
-    kept, last = [], -np.inf
-    for site, inches in zip(sites, _across(ax, sites) * ax.bbox.width / ax.figure.dpi, strict=True):
-        if abs(inches - last) > 0.24:
-            kept.append(site)
-            last = inches
+    kept = [sites[at] for at in spaced(_across(ax, sites) * ax.bbox.width / ax.figure.dpi, 0.24)]
     labels = [f"{site:,}" for site in kept]
     ax.set_xticks(kept, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize="x-small")
