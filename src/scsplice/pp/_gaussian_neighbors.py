@@ -77,7 +77,7 @@ def gaussian_neighbors(
             f"The key {key!r} already holds a graph or other data, which would be lost. Choose another, as in "
             "`key_added='gaussian'`, and give it to the tools as `neighbors_key='gaussian'`."
         )
-    n_neighbors = _neighbor_count(n_neighbors, owner.n_obs)
+    n_neighbors = neighbor_count(n_neighbors, owner.n_obs)
 
     # Searched in the order of the names, so that ties fall the same way however the cells are ordered.
     by_name = owner.obs_names.argsort()
@@ -121,7 +121,8 @@ def _is_ours(adata: AnnData, key: str) -> bool:
     return isinstance(stored, dict) and stored.get("params", {}).get("method") == _METHOD
 
 
-def _neighbor_count(wanted: int | None, n_cells: int) -> int:
+def neighbor_count(wanted: int | None, n_cells: int) -> int:
+    """Check a number of neighbours, or choose the default."""
     if n_cells < 2:
         raise ValueError(f"A graph needs at least 2 cells, but the data have {n_cells}.")
     if wanted is None:
