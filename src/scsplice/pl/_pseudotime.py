@@ -71,9 +71,9 @@ def pseudotime(
     notes += f"; after the filter {_spearman(time[kept], psi[kept])}" if mask else ""
 
     with canvas(ax, show, size=(6, 3.5)) as ax:
-        dots(ax, time[observed & ~kept], psi[observed & ~kept], among=observed.sum(), color=_FILTERED)
-        dots(ax, time[kept], psi[kept], among=observed.sum(), c=fills[kept])
-        ticks = {value: f"{value:g}" for value in np.linspace(0, 1, 5)}
+        dots(ax, time[observed & ~kept], psi[observed & ~kept], among=int(observed.sum()), color=_FILTERED)
+        dots(ax, time[kept], psi[kept], among=int(observed.sum()), c=fills[kept])
+        ticks = {value: f"{value:g}" for value in (0, 0.25, 0.5, 0.75, 1)}
         if (unseen := time[placed & ~observed]).size:
             ax.plot(unseen, np.full(len(unseen), -0.12), "|", color=MISSING, rasterized=True)
             ax.axhline(-0.06, color=INK, linewidth=0.8)
