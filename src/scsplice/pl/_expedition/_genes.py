@@ -227,13 +227,17 @@ def kmeans_outliers(data: Data, *, key: str = "kmeans", ax: Axes | None = None, 
     record = store.records(adata).get(key)
     if record is None or record.tool != "kmeans_outliers":
         raise missing_step(f"k-means outliers {key!r}", "sp.tl.kmeans_outliers")
-    groupby, points, outlier = record.params["groupby"], adata.obsm[f"X_{key}_pca"], adata.obs[f"{key}_outlier"]
+    groupby, points, outlier = (
+        record.params["groupby"],
+        adata.obsm[f"X_{key}_pca"],
+        adata.obs[f"{key}_outlier"].to_numpy(),
+    )
     colors, style = group_colors(data, groupby), _dot_style(adata.n_obs)
     with canvas(ax, show, size=(5.2, 3.5)) as ax:
         fills = to_rgba_array([*colors.values(), MISSING])[resolve.groups(data, groupby).codes]
-        ax.scatter(*points.T, c=fills, **style)
-        ring = style | {"s": 3 * style["s"], "linewidths": min(0.8, style["s"] / 10)}
-        ax.scatter(*points[outlier.to_numpy()].T, facecolors="none", edgecolors=INK, **ring)
+        ax.scatter(points[:, 0], points[:, 1], c=fills, **style)
+        ring: dict[str, Any] = style | {"s": 3 * style["s"], "linewidths": min(0.8, style["s"] / 10)}
+        ax.scatter(points[outlier, 0], points[outlier, 1], facecolors="none", edgecolors=INK, **ring)
         ax.set(xlabel="PC1 of expression", ylabel="PC2", xticks=[], yticks=[])
         ax.set_title(f"{outlier.sum():,} outliers (ringed)", fontsize="medium")
         side_legend(ax, colors)
