@@ -48,8 +48,7 @@ def run_batch(experiment: Experiment, rows: slice, rng: np.random.Generator) -> 
     rates, library_growth = _expression(experiment, rows, rng)
     molecules = rng.poisson(rates)
     psi = _psi(experiment, rows, rng)
-    included = rng.binomial(molecules, psi)
-    captured = library.draw_captured(np.stack([included, molecules - included], axis=-1), experiment.capture, rng)
+    captured = library.draw_captured(library.splice(molecules, psi, rng), experiment.capture, rng)
     if experiment.depth is None:
         counts, coverage_rate = _count_umis(captured), np.ones(len(psi))
     else:

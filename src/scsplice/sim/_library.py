@@ -1,4 +1,4 @@
-"""From molecules to reads: capture, PCR, fragmentation and sequencing (Buen Abad Najar et al. 2020).
+"""From molecules to reads: splicing, capture, PCR, fragmentation and sequencing (Buen Abad Najar et al. 2020).
 
 Arrays over transcripts end in the axes genes x isoforms, the including isoform first.
 """
@@ -51,6 +51,12 @@ def draw_transcripts(n_genes: int, rng: np.random.Generator) -> Transcripts:
     length_bin = 1 + 20 * rank // length.size
     noise = rng.normal(0, 0.01, length.shape).clip(-0.01, 0.01)
     return Transcripts(length, 0.8 + 0.02 * (10.5 - length_bin) + noise)
+
+
+def splice(molecules: np.ndarray, psi: float | np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Let each molecule include its exon with the chance `psi`."""
+    included = rng.binomial(molecules, psi)
+    return np.stack([included, molecules - included], axis=-1)
 
 
 def draw_captured(molecules: np.ndarray, capture: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The simulator's entry point."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,8 @@ from scsplice.sim import _population as population
 from scsplice.sim._experiment import Counts, Experiment, run_batch
 from scsplice.sim._library import PAPER_DEPTH, draw_transcripts
 from scsplice.sim._loci import EXONS, Loci, draw_loci
+from scsplice.sim._options import Seed, check_options
 from scsplice.sim._transcription import draw_kinetics
-
-Seed: TypeAlias = int | np.random.Generator | None
 
 _PAPER_GENES = 1500
 _ENTRIES_PER_BATCH = 60_000  # Fixed, since the batches decide which random numbers a cell gets
@@ -108,7 +107,7 @@ def simulate(
     6
     """
     params = dict(locals(), rng=rng if isinstance(rng, int | np.integer) else None)
-    _check_options(params)
+    _check_design(params)
     sizes = _cells_per_group(n_cells, n_groups, group_sizes, n_donors)
     random = np.random.default_rng(rng)
 
@@ -141,23 +140,9 @@ def simulate(
     return mdata
 
 
-def _check_options(options: dict[str, Any]) -> None:
+def _check_design(options: dict[str, Any]) -> None:
     check_choice("regime", options["regime"], ("unimodal", "bimodal"))
-    for name in ("n_cells", "n_genes", "n_groups", "n_donors"):
-        value = options[name]
-        if (name, value) != ("n_donors", None) and not (isinstance(value, int | np.integer) and value > 0):
-            raise ValueError(f"`{name}` must be a whole number above 0, not {value!r}.")
-    for name, is_valid, allowed in (
-        ("capture", 0 < options["capture"] <= 1, "above 0 and at most 1"),
-        ("depth", options["depth"] is None or 0 < options["depth"] <= 1e9, "above 0 and at most 1e9"),
-        ("delta_psi", 0 <= options["delta_psi"] < 1, "at least 0 and below 1"),
-        ("changed_share", 0 <= options["changed_share"] <= 1, "from 0 to 1"),
-        ("expression_fold", 1e-3 <= options["expression_fold"] <= 1e3, "from 0.001 to 1,000"),
-        ("expression_share", 0 <= options["expression_share"] <= 1, "from 0 to 1"),
-        ("donor_sd", 0 <= options["donor_sd"] <= 0.25, "from 0 to 0.25"),
-    ):
-        if not is_valid:
-            raise ValueError(f"`{name}` must be {allowed}, not {options[name]!r}.")
+    check_options(**options)
     for name, no_change in (("delta_psi", 0), ("expression_fold", 1)):
         if options[name] != no_change and options["n_groups"] == 1 and not options["trajectory"]:
             raise ValueError(f"`{name}` needs cells that differ. Pass `n_groups=2` or `trajectory=True`.")

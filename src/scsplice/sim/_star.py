@@ -1,0 +1,89 @@
+"""Write a simulation as the files that a real experiment starts from."""
+
+import csv
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+from scipy import sparse
+
+from scsplice._core import keys, resolve
+from scsplice.sim._library import READ_LENGTH
+from scsplice.sim._loci import CASSETTE, EXONS
+
+_VALUES_AT_ONCE = 1_000_000
+
+
+def write_star(mdata: MuData, folder: str | PathLike[str]) -> None:
+    """Write a simulation as STAR junction files, a GTF, a TPM table and a cell table.
+
+    Parameters
+    ----------
+    mdata
+        The result of :func:`simulate`, with reads rather than UMIs.
+    folder
+        A new or empty folder. It gets `star/<cell>.SJ.out.tab`, `genes.gtf`, `tpm.tsv` (genes x cells) and
+        `cells.tsv` (`group`, `pseudotime` and `donor`), or nothing if writing fails.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sp.sim.write_star(sp.sim.simulate(n_cells=10, n_genes=60, rng=0), folder)
+    ...     sorted(os.listdir(folder))
+    ['cells.tsv', 'genes.gtf', 'star', 'tpm.tsv']
+    """
+    splicing, junctions, rna = (resolve.modality(mdata, name) for name in (keys.SPLICING, keys.JUNCTIONS, keys.RNA))
+    if EXONS not in splicing.varm:
+        raise ValueError("These data have no simulated genes. Pass the result of `sp.sim.simulate`.")
+    if resolve.is_umi(splicing):
+        raise ValueError("STAR's junction files hold reads, but these counts are UMIs. Simulate with `umi=False`.")
+    folder = Path(folder).expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FileExistsError(f"{str(folder)!r} is in use. Give a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".scsplice-") as name:
+        staging = Path(name)
+        _write_junctions(junctions, staging / "star")
+        _gtf_rows(splicing).to_csv(staging / "genes.gtf", sep="\t", header=False, index=False, quoting=csv.QUOTE_NONE)
+        _write_tpm(rna, staging / "tpm.tsv")
+        splicing.obs[["group", "pseudotime", "donor"]].to_csv(staging / "cells.tsv", sep="\t", index_label="cell")
+        for path in list(staging.iterdir()):
+            path.rename(folder / path.name)
+
+
+def _write_junctions(junctions: AnnData, folder: Path) -> None:
+    folder.mkdir()
+    var, counts = junctions.var, sparse.csr_matrix(junctions.X)
+    strand = np.where(var["strand"] == "+", 1, 2)  # Also the codes of the motif GT/AG on either strand
+    rows = var[["chrom", "start", "end"]].assign(strand=strand, motif=strand, annotated=1)
+    for position, cell in enumerate(junctions.obs_names):
+        own = counts[position]
+        table = rows.iloc[own.indices].assign(unique=own.data, multimapped=0, overhang=READ_LENGTH // 2)
+        table.to_csv(folder / f"{cell}.SJ.out.tab", sep="\t", header=False, index=False)
+
+
+def _gtf_rows(splicing: AnnData) -> pd.DataFrame:
+    rows = []
+    for gene, bounds in zip(splicing.var.itertuples(), splicing.varm[EXONS], strict=True):
+        exons = bounds.reshape(-1, 2).tolist()
+        span = (exons[0][0], exons[-1][1])
+        names = f'gene_id "{gene.gene_id}"; gene_name "{gene.gene_name}"; gene_type "protein_coding";'
+        features = [("gene", span, names)]
+        for number, own in enumerate((exons, exons[:CASSETTE] + exons[CASSETTE + 1 :]), start=1):
+            attributes = f'{names} transcript_id "{gene.gene_id}-{number}"; transcript_type "protein_coding";'
+            features += [("transcript", span, attributes), *(("exon", exon, attributes) for exon in own)]
+        rows += [(gene.chrom, "scsplice", kind, *place, ".", gene.strand, ".", text) for kind, place, text in features]
+    return pd.DataFrame(rows)
+
+
+def _write_tpm(rna: AnnData, path: Path) -> None:
+    tpm, step = sparse.csc_matrix(rna.layers[keys.TPM]), max(1, _VALUES_AT_ONCE // rna.n_obs)
+    for start in range(0, rna.n_vars, step):
+        genes = slice(start, start + step)
+        table = pd.DataFrame(tpm[:, genes].toarray().T, index=rna.var_names[genes], columns=rna.obs_names)
+        table.to_csv(path, sep="\t", mode="a", header=start == 0, index_label=keys.GENE_ID)
