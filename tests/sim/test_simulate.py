@@ -93,8 +93,8 @@ def test_expression_fold_changes_reads_but_not_psi_or_reads_per_molecule(share):
         means = by_group(adata, values)
         folds = (means.loc["1"] / means.loc["0"]).groupby(adata.var["expression_changed"].to_numpy()).median()
         np.testing.assert_allclose(folds, np.where(folds.index, 8, 1), rtol=0.15)
-    rates = by_group(adata, adata.obs["true_coverage_rate"].to_numpy())[0]
-    assert rates["1"] / rates["0"] == pytest.approx(1, abs=0.15)
+    per_molecule = by_group(adata, reads(adata)) / by_group(adata, adata.layers["true_captured"])
+    assert (per_molecule.loc["1"] / per_molecule.loc["0"]).median() == pytest.approx(1, abs=0.1)
     assert np.ptp(by_group(adata, adata.layers["true_psi"]), axis=0).max() < 0.04
 
 
