@@ -43,6 +43,16 @@ def test_planted_modules_are_recovered(source, sizes):
     assert (found[truth < 0] >= 0).sum() <= 3
 
 
+def test_the_simulators_modules_are_recovered():
+    adata = sp.sim.simulate(n_genes=300, trajectory=True, delta_psi=0.5, umi=True, rng=1)["splicing"]
+    sp.tl.trend(adata, "pseudotime")
+    sp.tl.modules(adata)
+    truth, found = adata.var["module"], adata.varm["modules"]["module"]
+    is_hit = (truth >= 0) & found.notna()
+    assert is_hit.sum() >= 20
+    assert adjusted_rand_score(truth[is_hit], found[is_hit]) > 0.85
+
+
 def test_results_list_modules_by_size_after_a_round_trip(tmp_path):
     adata, _ = planted((6, 9, 3), n_flat=2)
     sp.tl.trend(adata, "time", key_added="along")

@@ -107,6 +107,19 @@ def test_planted_events_are_found_and_the_rest_are_uniform():
         assert (table["pval"][20:] < level).mean() == pytest.approx(level, abs=3.5 * np.sqrt(level / 2000))
 
 
+@pytest.mark.parametrize(("expression_fold", "depth_fold"), [(8, 1), (1, 0.1)])
+def test_a_change_of_coverage_is_not_splicing(expression_fold, depth_fold):
+    rng = np.random.default_rng(0)
+    changed = np.arange(300)[:, None] % 2
+    expected, psi = rng.lognormal(1, 1, 1000) * expression_fold**changed, rng.uniform(0.2, 0.8, 1000)
+    rates = 0.4 * depth_fold**changed
+    inclusion, exclusion = (rng.poisson(rng.poisson(expected * p) * n * rates) for p, n in ((psi, 2), (1 - psi, 1)))
+    mdata = sp.io.from_counts(inclusion, exclusion)
+    mdata["splicing"].obs["coverage_rate"] = rates[:, 0]
+    mdata["splicing"].obsm["X_pca"] = rng.normal(10 * changed, 1, (300, 2))
+    assert 0.025 < (run(mdata, n_neighbors=50)["pval"] < 0.05).mean() < 0.07
+
+
 def test_a_lone_event_gets_fresh_permutations():
     mdata = sampled(n_events=1)
     pvals = [run(mdata, n_permutations=4000, rng=seed)["pval"].item() for seed in range(4)]
@@ -123,7 +136,7 @@ def test_threads_and_blocks_change_nothing(monkeypatch):
 
 
 def test_umis_are_molecules_whatever_the_rate():
-    pd.testing.assert_frame_equal(run(sampled(umi=True)), run(sampled()))
+    pd.testing.assert_series_equal(run(sampled(umi=True))["score"], run(sampled())["score"])
 
 
 def test_without_a_rate_the_molecule_model_gives_one():

@@ -24,12 +24,14 @@ def _neighbor_mean(block: Block, starts: np.ndarray, neighbors: np.ndarray, weig
     for event in range(len(block.events)):
         first, stop = block.indptr[event], block.indptr[event + 1]
         cells = block.cells[first:stop]
-        psi[cells], is_observed[cells] = block.psi[first:stop], 1.0
+        for entry, cell in enumerate(cells):
+            psi[cell], is_observed[cell] = block.psi[first + entry], 1.0
         for entry, cell in enumerate(cells):
             total, weight = 0.0, 0.0
             for edge in range(starts[cell], starts[cell + 1]):
                 total += weights[edge] * psi[neighbors[edge]]
                 weight += weights[edge] * is_observed[neighbors[edge]]
             means[first + entry] = total / weight if weight > 0 else np.nan
-        psi[cells], is_observed[cells] = 0.0, 0.0
+        for cell in cells:
+            psi[cell], is_observed[cell] = 0.0, 0.0
     return means

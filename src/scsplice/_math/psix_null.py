@@ -1,8 +1,11 @@
 """Permutation p-values for Psix's score.
 
-Each event is permuted a few dozen times among the cells that observe it, which tells where its own null lies and
-how wide it is. The standardised draws of similar events are then pooled for the tail. The event and its
-permutations are all scored from one table of likelihoods, so the table's rounding cannot bias a p-value.
+Each event is permuted a few dozen times, which tells where its own null lies and how wide it is. The standardised
+draws of similar events are then pooled for the tail. The event and its permutations are all scored from one table
+of likelihoods, so the table's rounding cannot bias a p-value.
+
+Only cells of like reads and molecules trade places. Otherwise, coverage that changes across the embedding would
+pass for splicing.
 """
 
 from functools import lru_cache
@@ -59,7 +62,8 @@ def standardised_draws(
     level = np.searchsorted(np.r_[0.5, np.sqrt(_MOLECULES[1:] * _MOLECULES[:-1])], molecules)
     rows = (level * (_OBSERVED_STEPS + 1) + np.rint(block.psi * _OBSERVED_STEPS)) * (_MEAN_STEPS + 1)
     n_columns = (n_draws // _LANES + 1) * _LANES
-    sums = _permuted_sums(block, rows.astype(np.uint32), *graph_arrays(weights), table, n_columns, seeds)
+    strata = _doublings(2 * molecules) * 64 + _doublings(block.depth())
+    sums = _permuted_sums(block, rows.astype(np.uint32), strata, *graph_arrays(weights), table, n_columns, seeds)
     sums /= np.maximum(np.diff(block.indptr), 1)[:, None]
 
     # No value takes part in its own standardisation, or a true hit would widen its own null.
@@ -69,6 +73,10 @@ def standardised_draws(
     gaps = sums[:, 1:] * n / (n - 1)
     variances = np.maximum(squares - gaps * sums[:, 1:], 0) / (n - 2)
     return np.hstack([own, gaps / np.sqrt(variances + _RESOLUTION**2)])
+
+
+def _doublings(values: np.ndarray) -> np.ndarray:
+    return np.ceil(np.log2(np.maximum(values, 1))).astype(np.int64)
 
 
 def pooled_pvalues(draws: np.ndarray) -> np.ndarray:
@@ -81,6 +89,7 @@ def pooled_pvalues(draws: np.ndarray) -> np.ndarray:
 def _permuted_sums(
     block: Block,
     rows: np.ndarray,
+    strata: np.ndarray,
     starts: np.ndarray,
     neighbors: np.ndarray,
     weights: np.ndarray,
@@ -94,14 +103,17 @@ def _permuted_sums(
     near, near_weights = np.zeros(block.n_cells + 4, np.uint32), np.zeros(block.n_cells + 4, np.float32)
     local = np.empty(_LANES, np.float32)
     for event in range(len(block.events)):
-        entries = slice(block.indptr[event], block.indptr[event + 1])
+        start, stop = block.indptr[event], block.indptr[event + 1]
+        entries, firsts = _by_stratum(strata[start:stop])
+        entries += start
         cells, psi, own_rows = block.cells[entries], block.psi[entries].astype(np.float32), rows[entries]
         if len(cells) == 0:
             continue
-        place[cells] = np.arange(len(cells))
+        for at, cell in enumerate(cells):
+            place[cell] = at
         state, overall = seeds[event : event + 1].copy(), psi.mean()
         for column in range(0, n_columns, _LANES):
-            dealt_psi, dealt_rows = _deal(psi, own_rows, state, column == 0)
+            dealt_psi, dealt_rows = _deal(psi, own_rows, firsts, state, column == 0)
             for at, cell in enumerate(cells):
                 n_near, weight = 0, 0.0
                 for edge in range(starts[cell], starts[cell + 1]):
@@ -115,7 +127,8 @@ def _permuted_sums(
                 scale = _MEAN_STEPS / weight if n_near else _MEAN_STEPS
                 for lane in range(_LANES):
                     sums[event, column + lane] += table[dealt_rows[at, lane] + np.uint32(local[lane] * scale + 0.5)]
-        place[cells] = -1
+        for cell in cells:
+            place[cell] = -1
     return sums
 
 
@@ -130,17 +143,32 @@ def _add_neighbors(local: np.ndarray, psi: np.ndarray, near: np.ndarray, weights
 
 
 @njit(cache=True, nogil=True)
-def _deal(psi: np.ndarray, rows: np.ndarray, state: np.ndarray, keep_first: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffle the pairs of Psi and table row into each lane, by the inside-out form of Fisher and Yates."""
+def _by_stratum(strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the order of a counting sort and, for each place in it, the first place of its stratum."""
+    sizes = np.bincount(strata)
+    starts = np.cumsum(sizes) - sizes
+    order, free = np.empty(len(strata), np.int64), starts.copy()
+    for entry, stratum in enumerate(strata):
+        order[free[stratum]] = entry
+        free[stratum] += 1
+    return order, starts[strata[order]]
+
+
+@njit(cache=True, nogil=True)
+def _deal(
+    psi: np.ndarray, rows: np.ndarray, firsts: np.ndarray, state: np.ndarray, keep_first: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Shuffle Psi and table row within strata, once for each lane, by Fisher and Yates's inside-out rule."""
     dealt_psi, dealt_rows = np.zeros((len(psi), _LANES), np.float32), np.zeros((len(psi), _LANES), np.uint32)
     counter = state[0]
     for at in range(len(psi)):
+        first, n_choices = np.uint64(firsts[at]), np.uint64(at + 1 - firsts[at])
         for lane in range(_LANES):
             # SplitMix64 (Steele et al. 2014): a stream per event, whichever thread runs it.
             counter += np.uint64(0x9E3779B97F4A7C15)
             bits = (counter ^ (counter >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            other = ((bits >> np.uint64(32)) * np.uint64(at + 1)) >> np.uint64(32)
+            other = first + (((bits >> np.uint64(32)) * n_choices) >> np.uint64(32))
             if keep_first and lane == 0:
                 other = np.uint64(at)
             dealt_psi[at, lane], dealt_rows[at, lane] = dealt_psi[other, lane], dealt_rows[other, lane]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-MOST_MOLECULES = 1_000_000
+_MOST_MOLECULES = 1_000_000
 # The least and greatest value of each argument, and whether it is a count.
 _RANGES = {
     "observed": (0, 1, False),
@@ -12,8 +12,8 @@ _RANGES = {
     "capture": (0.0001, 1, False),
     "level": (1e-9, 1, False),
     "confidence": (0.5, 0.999999, False),
-    "captured": (1, MOST_MOLECULES, True),
-    "molecules": (1, MOST_MOLECULES, True),
+    "captured": (1, _MOST_MOLECULES, True),
+    "molecules": (1, _MOST_MOLECULES, True),
 }
 
 
@@ -33,9 +33,10 @@ def checked(**arguments: ArrayLike | None) -> dict[str, np.ndarray]:
         raise ValueError(f"The shapes {shapes} do not broadcast. For a table, write `values[:, None]`.") from error
 
 
-def check_cell_size(captured: np.ndarray, capture: np.ndarray, most: int) -> None:
+def check_cell_size(molecules: np.ndarray, most: int) -> None:
     """Refuse cells so large that the paper's sum over their molecules would take very long."""
-    if (captured / capture > most).any():
+    if (molecules > most).any():
         raise ValueError(
-            f"The paper's formula takes `captured / capture` up to {most:,}. Beyond, use `method='binomial'`."
+            f"The paper's formula takes cells of up to {most:,} molecules (`molecules`, or `captured / capture`). "
+            "Beyond, use `method='binomial'`."
         )

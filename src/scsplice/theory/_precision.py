@@ -44,7 +44,7 @@ def likelihood_width(
     given = checked(observed=observed, captured=captured, capture=capture, level=level)
     if method == "binomial":
         return widths.binomial(given["observed"], given["captured"], given["level"])[()]
-    check_cell_size(given["captured"], given["capture"], _LARGEST_CELL_ON_GRID)
+    check_cell_size(given["captured"] / given["capture"], _LARGEST_CELL_ON_GRID)
     return widths.on_grid(**given)[()]
 
 

@@ -10,13 +10,14 @@ from scipy.special import logsumexp
 from scsplice._core.messages import check_choice
 from scsplice._math import capture_likelihood as paper
 from scsplice._math import sampling
-from scsplice.theory._arguments import MOST_MOLECULES, check_cell_size, checked
+from scsplice.theory._arguments import check_cell_size, checked
 
 Method: TypeAlias = Literal["binomial", "paper"]
 METHODS = ("binomial", "paper")
 Values: TypeAlias = dict[str, np.ndarray]
 
 _NODES = 200
+_LARGEST_CELL = 100_000
 
 
 def p_observed(
@@ -158,10 +159,11 @@ def _by_paper(observed: np.ndarray | float, given: Values) -> np.ndarray:
         return formula(*(array.flatten() for array in arrays)).reshape(arrays[0].shape)
 
     if "molecules" not in given:
-        check_cell_size(given["captured"], given["capture"], MOST_MOLECULES)
+        check_cell_size(given["captured"] / given["capture"], _LARGEST_CELL)
         return run(paper.log_given_captured, "captured", "capture")
     if "captured" in given:
         return run(paper.log_given_both, "captured", "molecules")
+    check_cell_size(given["molecules"], _LARGEST_CELL)
     detected = sampling.log_detected(given["molecules"], given["capture"])
     return run(paper.log_given_molecules, "molecules", "capture") - detected
 

@@ -13,7 +13,7 @@ from scsplice._core.messages import logger, missing_step, warn
 from scsplice._core.resolve import Data
 from scsplice._math import modules as clustering
 from scsplice._math.neighbor_mean import neighbor_mean
-from scsplice.tl._neighborhoods import embedded_cells, neighborhoods
+from scsplice.tl._neighborhoods import check_range, embedded_cells, neighborhoods
 
 _SOURCES = ("psix", "autocorrelation", "trend")
 # The correlations take memory with the square of this.
@@ -76,14 +76,10 @@ def modules(
     >>> sp.tl.modules(mdata)
     >>> sizes = sp.get.results(mdata, "modules")["module"].value_counts()
     """
-    for name, value, low, high in (
-        ("fdr", fdr, 0, 1),
-        ("min_size", min_size, 2, _MOST_HITS),
-        ("min_correlation", min_correlation, -1, 1),
-        ("join_above", join_above, 0.01, 1),
-    ):
-        if value is not None and not low <= value <= high:
-            raise ValueError(f"`{name}` must be from {low:,} to {high:,}, not {value}.")
+    check_range("fdr", fdr, 0, 1)
+    check_range("min_size", min_size, 2, _MOST_HITS)
+    check_range("min_correlation", min_correlation, -1, 1)
+    check_range("join_above", join_above, 0.01, 1)
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
     key, source = _source(adata, key)

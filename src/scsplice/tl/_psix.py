@@ -9,10 +9,8 @@ from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice._math import fdr, psix_null
 from scsplice._math.psix import score, whole_molecules
-from scsplice.tl._neighborhoods import embedded_cells, neighborhoods
+from scsplice.tl._neighborhoods import check_range, embedded_cells, neighborhoods
 from scsplice.tl._technical import _given_rates, technical_model
-
-_MOST_PERMUTATIONS = 1_000_000
 
 
 @shared_params
@@ -38,8 +36,8 @@ def psix(
     all cells, given the molecules that it captured. Molecules are reads per junction over `obs["coverage_rate"]`,
     or over the molecule model's rate where that column is absent. UMIs count as they are.
 
-    P-values come from permuting each event among the cells that observe it. They do not allow for coverage that
-    changes across the embedding; :func:`scsplice.tl.autocorrelation` does.
+    P-values come from permuting each event among the cells that observe it with about as many reads and molecules,
+    so that a change of coverage alone does not make a hit.
 
     Parameters
     ----------
@@ -77,7 +75,10 @@ def psix(
     >>> sp.tl.psix(mdata, use_rep="time", n_neighbors=30)
     >>> hits = sp.get.results(mdata, "psix").query("pval_adj < 0.05")
     """
-    _check_options(capture, floor, max_molecules, n_permutations)
+    check_range("capture", capture, 0.001, 0.99)
+    check_range("floor", floor, 1e-12, 0.5)
+    check_range("max_molecules", max_molecules, 1, 10_000_000)
+    check_range("n_permutations", n_permutations, 0, 1_000_000)
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
     Observations(adata, mask=mask, events=np.arange(0)).require_counts(
@@ -97,7 +98,7 @@ def psix(
     varying = np.flatnonzero(tested & (found.spread > 1e-20))
     if n_permutations and len(varying):
         bins = psix_null.bins(found.n_cells[varying], found.spread[varying])
-        n_draws = -(-n_permutations // min(map(len, bins)))
+        n_draws = -(-int(n_permutations) // min(map(len, bins)))
         table = psix_null.likelihood_table(capture, floor)
 
         def permute(block: Block) -> np.ndarray:
@@ -108,7 +109,13 @@ def psix(
         for members in bins:
             pvals[varying[members]] = psix_null.pooled_pvalues(draws[members])
 
-    params = {"use_rep": use_rep, "n_pcs": n_pcs, "n_neighbors": n_neighbors, "capture": capture, "floor": floor}
+    params: dict[str, object] = {
+        "use_rep": use_rep,
+        "n_pcs": n_pcs,
+        "n_neighbors": n_neighbors,
+        "capture": capture,
+        "floor": floor,
+    }
     params |= {"max_molecules": max_molecules, "n_permutations": n_permutations, "min_cells": min_cells, "mask": mask}
     scores = np.where(tested, found.score, np.nan)
     store.write(
@@ -128,14 +135,3 @@ def _rates(data: Data) -> np.ndarray:
     if resolve.is_umi(adata):
         return np.ones(adata.n_obs)
     return technical_model(data).rates if given is None else given.fillna(given.median()).to_numpy()
-
-
-def _check_options(capture: float, floor: float, max_molecules: int, n_permutations: int) -> None:
-    for name, value, low, high in (
-        ("capture", capture, 0.001, 0.99),
-        ("floor", floor, 1e-12, 0.5),
-        ("max_molecules", max_molecules, 1, 10_000_000),
-        ("n_permutations", n_permutations, 0, _MOST_PERMUTATIONS),
-    ):
-        if not low <= value <= high:
-            raise ValueError(f"`{name}` must be from {low:,} to {high:,}, not {value}.")
