@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from scsplice._core.block import Block
-from scsplice._math.expedition.residuals import weighted_residuals
+from scsplice._math.expedition.residuals import MAX_WEIGHT, weighted_residuals
 
 _EXTRA_VECTORS = 14
 _PASSES = 6
@@ -38,7 +38,9 @@ def residuals(block: Block, min_cells: int) -> tuple[sparse.csc_matrix, sparse.c
     sizes = np.diff(block.indptr)
     varies = np.bincount(block.per_entry(np.arange(len(sizes))), residual**2, len(sizes)) > 1e-18
     used = block.per_entry(varies & (sizes >= min_cells))
-    return block.matrix((residual * used).astype(np.float32)), block.matrix((weight * used).astype(np.float32))
+    # Only the ratios of the weights matter, and only roughly, so a byte for each will do.
+    coarse = np.rint(weight * used * (255 / MAX_WEIGHT)).astype(np.uint8)
+    return block.matrix((residual * used).astype(np.float32)), block.matrix(coarse)
 
 
 def principal(over_slabs: OverSlabs, n_comps: int, rng: np.random.Generator) -> Components:

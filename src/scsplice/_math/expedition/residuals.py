@@ -5,7 +5,7 @@ import numpy as np
 from scsplice._core.block import Block
 from scsplice._math.molecules.weights import thinned
 
-_SPREAD = 1 / 3  # No observation outweighs three lone reads, since further reads mostly copy the same molecules.
+MAX_WEIGHT = 3  # No observation outweighs three lone reads, since further reads mostly copy the same molecules.
 
 
 def weighted_residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -13,7 +13,7 @@ def weighted_residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
     n_events = len(block.events)
     weight, weighted_psi = np.ones(len(block.psi)), block.psi
     if len(block.inclusion):
-        found = thinned(block, np.zeros(block.n_cells), np.full(n_events, _SPREAD), np.full(n_events, 0.5))
+        found = thinned(block, np.zeros(block.n_cells), np.full(n_events, 1 / MAX_WEIGHT), np.full(n_events, 0.5))
         weight, weighted_psi = found.weight, found.weighted_psi
     event = block.per_entry(np.arange(n_events))
     mean = np.bincount(event, weighted_psi, n_events) / np.maximum(np.bincount(event, weight, n_events), 1e-9)

@@ -52,7 +52,13 @@ def constitutive_exons(
 
     Examples
     --------
-    >>> control = sp.get.constitutive_exons(mdata, "gencode.gtf.gz", "leiden")  # doctest: +SKIP
+    >>> import tempfile
+    >>> mdata = sp.sim.simulate(n_cells=40, n_genes=60, rng=0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sp.sim.write_star(mdata, folder)
+    ...     control = sp.get.constitutive_exons(mdata, f"{folder}/genes.gtf")
+    >>> len(control) > 0, bool(control["exon_start"].isin(mdata["splicing"].var["exon_start"]).any())
+    (True, False)
     """
     if min_reads < 1 or min_cells < 1:
         raise ValueError(f"`min_reads` and `min_cells` must be at least 1, not {min_reads} and {min_cells}.")

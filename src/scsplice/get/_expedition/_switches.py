@@ -154,5 +154,5 @@ def modality_overlap(data: Data, modality: str | None = None, *, key: str = "mod
         members = labels.codes[known] == DETERMINED.index(modality)
     combinations, counts = np.unique(members[members.any(axis=1)], axis=0, return_counts=True)
     index = pd.MultiIndex.from_arrays(list(combinations.T), names=labels.groups)
-    table = pd.DataFrame({"n_events": counts, "share": share(counts, counts.sum())}, index=index)
+    table = pd.DataFrame({"n_events": counts, "share": counts / counts.sum()}, index=index)
     return table.sort_values("n_events", ascending=False, kind="stable")

@@ -173,7 +173,7 @@ def _principal(
         observations = Observations(adata, mask=mask, events=positions[start : start + _EVENTS_PER_SLAB])
         parts = zip(*observations.each(lambda block: components.residuals(block, min_cells), "Psi"), strict=True)
         residuals, weights = (sparse.hstack(part, format="csc").tocsr() for part in parts)
-        weights.indices = residuals.indices  # They are equal, and a quarter of the memory.
+        weights.indices = residuals.indices  # They are equal, and would take four bytes an entry.
         return Slab(residuals, weights)
 
     slabs = [slab(start) for start in range(0, len(positions), _EVENTS_PER_SLAB)]
