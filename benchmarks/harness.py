@@ -14,7 +14,7 @@ PEERS = Path(os.environ.get("SCSPLICE_PEERS", Path(__file__).parents[1] / ".venv
 
 sp.settings.progress = False
 sp.settings.dataset_dir = SHARED / "downloads"
-logging.getLogger("scsplice").setLevel(logging.ERROR)
+logging.disable(logging.WARNING)
 warnings.simplefilter("ignore")
 
 

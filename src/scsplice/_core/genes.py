@@ -11,7 +11,7 @@ _ID_COLUMNS = (keys.GENE_ID, "gene_ids")
 _SYMBOL_COLUMNS = (keys.GENE_NAME, "gene_symbols", "gene_short_name", "symbol")
 
 
-def match_genes(features: pd.DataFrame, genes: pd.DataFrame) -> np.ndarray:
+def match_genes(features: pd.DataFrame, genes: pd.DataFrame, source: str = "the expression data") -> np.ndarray:
     """Return each feature's position among `genes` (the `var` of `rna`), or -1.
 
     Ids are tried first, then symbols. A name that several genes share matches none of them.
@@ -20,7 +20,7 @@ def match_genes(features: pd.DataFrame, genes: pd.DataFrame) -> np.ndarray:
     named = own.notna().any(axis=1).to_numpy()
     if not named.any():
         raise ValueError(
-            "No gene is recorded, so splicing cannot be joined to expression. "
+            f"No gene is recorded, so splicing cannot be joined to {source}. "
             "Pass a GTF to `sp.pp.find_events`, or fill `var['gene_id']` or `var['gene_name']`."
         )
     distinct = own[named].astype(object).drop_duplicates()
@@ -36,11 +36,11 @@ def match_genes(features: pd.DataFrame, genes: pd.DataFrame) -> np.ndarray:
     matched = found >= 0
     if matched.mean() < MIN_MATCHED_SHARE:
         raise ValueError(
-            f"Only {matched.sum():,} of {len(found):,} genes match the expression data, which have "
+            f"Only {matched.sum():,} of {len(found):,} genes match {source}, with "
             f"{some(index, 3)}, against {some(distinct[~matched].bfill(axis=1).iloc[:, 0], 3)}. "
-            "Use the same annotation for both, or put matching ids in `rna.var['gene_id']`."
+            "Use the same annotation for both, or add a column `gene_id` with matching ids."
         )
-    logger.info(f"Matched {matched.sum():,} of {len(found):,} genes to the expression data.")
+    logger.info(f"Matched {matched.sum():,} of {len(found):,} genes to {source}.")
     joined = own.astype(object).merge(distinct.assign(position=found), how="left", on=list(own))
     return joined["position"].fillna(-1).to_numpy(dtype=np.int64)
 

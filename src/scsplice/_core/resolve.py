@@ -108,6 +108,11 @@ def rows(cells: pd.Index, other: Data, source: str) -> np.ndarray:
     return found
 
 
+def has_column(data: Data, key: str) -> bool:
+    """Tell whether any part of `data` has a cell column."""
+    return any(key in part.obs for part in (data, *modalities(data).values()))
+
+
 def column_owners(data: Data, key: str) -> tuple[str, dict[str, Data]]:
     """Return a cell column's bare name, and the parts of `data` that hold it."""
     parts = modalities(data)
@@ -172,6 +177,16 @@ def numbers(data: Data, key: str) -> np.ndarray:
         raise ValueError(f"The cell column {key!r} must be numeric, but holds {some(values.unique(), 3)}.")
     array = values.to_numpy(dtype=np.float64, na_value=np.nan)
     return np.where(np.isfinite(array), array, np.nan)
+
+
+def coverage_rates(data: Data) -> np.ndarray:
+    """Return the rates that were computed or supplied, NaN where they are unknown."""
+    if not has_column(data, keys.COVERAGE_RATE):
+        raise missing_step("coverage rate", "sp.pp.coverage_rate(mdata)")
+    rates = numbers(data, keys.COVERAGE_RATE)
+    if (rates < 0).any() or not (rates > 0).any():
+        raise ValueError("`obs['coverage_rate']` must be positive. Give reads per junction per molecule, or delete it.")
+    return np.where(rates > 0, rates, np.nan)
 
 
 def _rna_then_splicing(data: Data, key: str) -> tuple[str, dict[str, AnnData]]:

@@ -42,7 +42,9 @@ def cell_norm(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def null_bins(mean_psi: np.ndarray, observed_share: np.ndarray) -> np.ndarray:
     """Number the events that share a null: by distance of their mean from 0.5, and by tenths of cells missing."""
     # The null changes fastest where few cells are observed, so the last tenths are split by ratio.
-    missing = np.where(observed_share < 0.2, 9 + np.log2(0.2 / observed_share) // 0.5, np.ceil(10 - 10 * observed_share))
+    missing = np.where(
+        observed_share < 0.2, 9 + np.log2(0.2 / observed_share) // 0.5, np.ceil(10 - 10 * observed_share)
+    )
     distance = np.searchsorted(_DISTANCE_EDGES, np.abs(mean_psi - 0.5))
     return np.unique(np.maximum(missing, 1) * (len(_DISTANCE_EDGES) + 1) + distance, return_inverse=True)[1]
 
@@ -64,7 +66,9 @@ def scores(block: Block, values: np.ndarray, graph: Pairs) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def null_scores(block: Block, values: np.ndarray, graph: Pairs, cells: np.ndarray, n_draws: int, seed: int) -> np.ndarray:
+def null_scores(
+    block: Block, values: np.ndarray, graph: Pairs, cells: np.ndarray, n_draws: int, seed: int
+) -> np.ndarray:
     """Score `n_draws` of the block's events, taken in turn, each dealt afresh to `cells`."""
     np.random.seed(seed)  # noqa: NPY002 (numba keeps this state for each thread, apart from NumPy's)
     found, scratch, cells = np.empty(n_draws), np.zeros((block.n_cells, 2)), cells.copy()

@@ -80,18 +80,3 @@ def coverage_rate(
         f"cells where it is unknown: {np.isnan(rates).sum():,}."
     )
     return data if copy else None
-
-
-def stored_rates(data: Data) -> np.ndarray:
-    """Return the rates that were computed or supplied, NaN where they are unknown."""
-    if not has_cell_column(data, keys.COVERAGE_RATE):
-        raise missing_step("coverage rate", "sp.pp.coverage_rate(mdata)")
-    rates = resolve.numbers(data, keys.COVERAGE_RATE)
-    if (rates < 0).any():
-        raise ValueError("`obs['coverage_rate']` has negative values. Give reads per junction per molecule, or NaN.")
-    return np.where(rates > 0, rates, np.nan)
-
-
-def has_cell_column(data: Data, key: str) -> bool:
-    """Tell whether any part of `data` has a cell column."""
-    return any(key in part.obs for part in (data, *resolve.modalities(data).values()))

@@ -116,8 +116,12 @@ def _by_geary(
     cells = graph.cells & np.isfinite(scale)
     if lost := (graph.cells & ~cells).sum():
         if not cells.any():
-            raise ValueError("No cell's Psi varies between events, so cells cannot be standardised. Pass `cell_norm=False`.")
-        logger.info(f"Left out {lost:,} cells whose Psi does not vary between events, so that they cannot be standardised.")
+            raise ValueError(
+                "No cell's Psi varies between events, so cells cannot be standardised. Pass `cell_norm=False`."
+            )
+        logger.info(
+            f"Left out {lost:,} cells whose Psi does not vary between events, so that they cannot be standardised."
+        )
     pairs, one_group = geary.pairs(graph.weights), np.zeros(adata.n_obs, np.int32)
 
     def standardised(block: Block) -> np.ndarray:
@@ -125,7 +129,11 @@ def _by_geary(
 
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
         summary = summarise(block, one_group, 1)
-        return geary.scores(block, standardised(block), pairs), summary.n_cells[:, 0], summary.mean(summary.psi_sum)[:, 0]
+        return (
+            geary.scores(block, standardised(block), pairs),
+            summary.n_cells[:, 0],
+            summary.mean(summary.psi_sum)[:, 0],
+        )
 
     score, n_cells, mean = Observations(adata, mask=mask, cells=cells).map(kernel, "Geary's C")
     # An event that shows one isoform only would be scored on the cells' centres and scales alone.

@@ -85,7 +85,9 @@ def differential(
     observations = Observations(adata, mask=mask, cells=cells)
     observations.require_counts("`sp.tl.differential`", "`sp.tl.kruskal` works on Psi alone.")
     if len(np.unique(groups.codes[cells])) < 2:
-        raise ValueError(f"{groupby!r} has fewer than two groups, so there is nothing to compare. Choose another column.")
+        raise ValueError(
+            f"{groupby!r} has fewer than two groups, so there is nothing to compare. Choose another column."
+        )
 
     setup = _Setup(groupby, groups, _sides(groups, str(reference)), adjusted, cells, min_cells)
     if replicate is None:
@@ -124,7 +126,9 @@ def _sides(groups: Groups, reference: str) -> Sides:
 
 def _is_estimable(compared: Comparison) -> bool:
     used = compared.design.matrix[compared.side >= 0]
-    return rank(used) - rank(used[:, : compared.design.stops[0]]) == len(np.unique(compared.side[compared.side >= 0])) - 1
+    return (
+        rank(used) - rank(used[:, : compared.design.stops[0]]) == len(np.unique(compared.side[compared.side >= 0])) - 1
+    )
 
 
 def _by_cell(data: Data, observations: Observations, setup: _Setup) -> dict[str | None, Outcome]:
@@ -155,7 +159,9 @@ def _by_cell(data: Data, observations: Observations, setup: _Setup) -> dict[str 
 
     found = observations.map(kernel, "Differential splicing")
     outcomes = [Outcome(*values) for values in found.transpose(1, 2, 0)]
-    return {name: each._replace(n_cells=each.n_cells.astype(int)) for name, each in zip(comparisons, outcomes, strict=True)}
+    return {
+        name: each._replace(n_cells=each.n_cells.astype(int)) for name, each in zip(comparisons, outcomes, strict=True)
+    }
 
 
 def _by_replicate(
@@ -165,7 +171,9 @@ def _by_replicate(
     n_replicates = np.bincount(setup.groups.codes[levels.example], minlength=len(setup.groups.names))
     alone = [name for name, count in zip(setup.groups.names, n_replicates, strict=True) if count < 2]
     problem = f"The groups {some(alone)} have cells of fewer than two replicates in {replicate!r}"
-    testable = [name for name, side in setup.sides.items() if name and (n_replicates @ (side[:, None] == [0, 1]) > 1).all()]
+    testable = [
+        name for name, side in setup.sides.items() if name and (n_replicates @ (side[:, None] == [0, 1]) > 1).all()
+    ]
     if (n_replicates > 1).sum() < 2 or not testable:
         raise ValueError(f"{problem}, so their effect cannot be told from a replicate's. Add replicates.")
     designs = {name: _replicate_design(setup, side, donors, name is not None) for name, side in setup.sides.items()}

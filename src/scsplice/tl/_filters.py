@@ -13,7 +13,6 @@ from scsplice._core.driver import Observations
 from scsplice._core.messages import logger, warn
 from scsplice._core.resolve import Data
 from scsplice._math.selection import check_range, reads, reads_per_junction
-from scsplice.pp._coverage_rate import stored_rates
 from scsplice.pp._gene_molecules import gene_molecules
 
 Rule = Callable[[Block], np.ndarray]
@@ -66,7 +65,7 @@ def filter_molecules(
         rules: list[Rule] = [lambda block: reads(block) >= min_molecules]
     else:
         rules = [_expressed_enough(data, min_molecules)] if use_census else []
-        needed = min_molecules * stored_rates(data)
+        needed = min_molecules * resolve.coverage_rates(data)
         rules.append(lambda block: reads_per_junction(block) >= needed[block.cells])
     params = {"min_molecules": min_molecules, "use_census": use_census}
     _write_flags(adata, observations, rules, key_added, tool="filter_molecules", params=params)

@@ -94,11 +94,12 @@ def _by_molecules(data: Data, observations: Observations, groups: Groups) -> tup
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
         means = weights.levels(block, weights.weigh(block, kappa, codes, n_groups), codes, n_groups)
         interval = intervals.of_mean(means, technical.isoform_bias)
-        return means.n_cells, means.psi, *interval, *judge.posterior(block, codes, n_groups)
+        return means.n_cells, means.psi, *interval, judge.masses(block, codes, n_groups)
 
-    n_cells, psi, low, high, p_bimodal, p_broad = observations.map(kernel, "Modality")
-    fields = {"p_bimodal": p_bimodal, "psi": psi, "psi_low": low, "psi_high": high}
-    return shapes.label(p_bimodal, p_broad, psi), n_cells, fields
+    n_cells, psi, low, high, masses = observations.map(kernel, "Modality")
+    probabilities = shapes.posterior(masses)
+    fields = {"p_bimodal": probabilities[..., 0], "psi": psi, "psi_low": low, "psi_high": high}
+    return shapes.label(probabilities, psi), n_cells, fields
 
 
 def _by_anchor(observations: Observations, groups: Groups, threshold: float) -> tuple[np.ndarray, np.ndarray, Fields]:

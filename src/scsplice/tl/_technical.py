@@ -10,9 +10,9 @@ from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations, junctions_per_isoform
 from scsplice._core.messages import logger, warn
 from scsplice._core.resolve import Data
-from scsplice._math.molecules import technical as model
+from scsplice._math.molecules import cell_rates
 from scsplice._math.molecules.bias import TYPICAL_BIAS, isoform_bias
-from scsplice._math.molecules.technical import RateFit, Technical
+from scsplice._math.molecules.technical import RateFit, Technical, fit_rate
 from scsplice._math.summaries import summarise
 
 TECHNICAL, FITTED_RATE, FITTED_READS = "technical", "fitted_coverage_rate", "fitted_reads"
@@ -60,13 +60,12 @@ def technical_model(data: Data, *, store_fit: bool = True) -> Technical:
 
 def _given_rates(data: Data) -> pd.Series | None:
     adata = resolve.splicing(data)
-    parts = [data, *resolve.modalities(data).values()]
-    if resolve.is_umi(adata) or not any(keys.COVERAGE_RATE in part.obs for part in parts):
+    if resolve.is_umi(adata) or not resolve.has_column(data, keys.COVERAGE_RATE):
         return None
-    rates = pd.Series(resolve.numbers(data, keys.COVERAGE_RATE), index=adata.obs_names)
-    if (rates < 0).any() or not (rates > 0).any():
-        raise ValueError("`obs['coverage_rate']` must be positive. Correct it, or delete it to have it estimated.")
-    return rates.where(rates > 0)
+    rates = pd.Series(resolve.coverage_rates(data), index=adata.obs_names)
+    if keys.COVERAGE_RATE in store.records(adata) and resolve.has_column(data, keys.CENSUS_OUTLIER):
+        rates = rates.mask(resolve.column(data, keys.CENSUS_OUTLIER).isin([True]))
+    return rates
 
 
 def _inputs(adata: AnnData, given: pd.Series | None) -> str:
@@ -93,8 +92,8 @@ def _totals(block: Block) -> tuple[np.ndarray, ...]:
 def _fit(adata: AnnData, given: pd.Series | None, *, store_fit: bool) -> Technical:
     observations = Observations(adata)
     observations.require_counts("The molecule model")
-    per_cell, per_event = np.zeros((2, adata.n_obs)), []
-    for of_cells, totals in observations.each(lambda block: (model.depth_per_cell(block), _totals(block)), "Depth"):
+    per_cell, per_event = np.zeros((4, adata.n_obs)), []
+    for of_cells, totals in observations.each(lambda block: (cell_rates.totals(block), _totals(block)), "Depth"):
         per_cell += of_cells
         per_event.append(totals)
     n_cells, psi_sum, reads = (np.concatenate(field) for field in zip(*per_event, strict=True))
@@ -104,11 +103,11 @@ def _fit(adata: AnnData, given: pd.Series | None, *, store_fit: bool) -> Technic
     elif not reads.any():
         raise ValueError("No event has a read in any cell, so there is nothing to model. Check the input files.")
     else:
-        relative = model.relative_rates(*per_cell)
+        relative = cell_rates.relative_rates(*per_cell)
         if given is not None:
             relative = given.fillna(pd.Series(relative * np.nanmedian(given / relative), given.index)).to_numpy()
         sample = Observations(adata, events=_telling_events(adata, n_cells, psi_sum)).collect()
-        fit = model.fit_rate(sample, relative)
+        fit = fit_rate(sample, relative)
         scale, source = (fit.scale, "counts") if given is None else _check_given_rate(adata, fit)
         spread = float(np.hypot(fit.event_spread, fit.log2_error if scale == fit.scale else 0))
         technical = Technical(relative * scale, fit.amplification, spread, TYPICAL_BIAS)
@@ -116,7 +115,9 @@ def _fit(adata: AnnData, given: pd.Series | None, *, store_fit: bool) -> Technic
         logger.info(f"Coverage rate, from {source}: median {np.median(technical.rates):.2g} reads per molecule.")
     if store_fit:
         params = dict(zip(Technical._fields[1:], technical[1:], strict=True))
-        store.record(adata, TECHNICAL, tool="fit_technical", params=params | {"source": source, "inputs": _inputs(adata, given)})
+        store.record(
+            adata, TECHNICAL, tool="fit_technical", params=params | {"source": source, "inputs": _inputs(adata, given)}
+        )
         adata.obs[FITTED_RATE], adata.var[FITTED_READS] = technical.rates, reads
     return technical
 

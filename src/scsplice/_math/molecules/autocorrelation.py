@@ -42,11 +42,14 @@ def edges(graph: sparse.csr_matrix) -> Edges:
 
 def test(block: Block, weighted: Weighted, graph: Edges) -> Autocorrelation:
     """Test z'Wz, for weighted residuals z, against a Gamma distribution with its first three cumulants."""
-    product, pairs, square, pairs_squared, pair_variance, two_steps, three_steps = _sums(block, weighted, graph)
+    product, pairs, square, pairs_squared, pair_variance, two_steps, three_steps, expected = _sums(
+        block, weighted, graph
+    )
     with np.errstate(divide="ignore", invalid="ignore"):  # Events with no two observed neighbours, or no variation
         # Removing the mean takes the graph's leading eigenvalue, about this, out of each cumulant.
         leading = 2 * pairs / square
-        uncentred = 2 * pairs_squared
+        # Rare outliers can all be missing from the neighbouring pairs, which then understate the variance.
+        uncentred = 2 * np.maximum(pairs_squared, expected)
         variance = 2 * np.maximum(uncentred - leading**2, 0.1 * uncentred)
         third = 8 * (three_steps * (uncentred / two_steps) ** 2 - leading**3)
         z = (2 * product + leading) / np.sqrt(variance)
@@ -78,25 +81,30 @@ def _closed_walks(indptr: np.ndarray, neighbour: np.ndarray, weight: np.ndarray)
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
-    found, residual = np.zeros((len(block.events), 7)), np.zeros(block.n_cells, np.float32)
+    found, residual = np.zeros((len(block.events), 8)), np.zeros(block.n_cells, np.float32)
+    variance = np.zeros(block.n_cells, np.float32)
     for event in range(len(block.events)):
         entries, total, mean = range(block.indptr[event], block.indptr[event + 1]), 1e-300, 0.0
         for entry in entries:
             total += weighted.weight[entry]
             mean += weighted.weighted_psi[entry]
-        mean /= total
+        mean, total_variance = mean / total, 0.0
         if not 1e-9 < mean < 1 - 1e-9:
             continue
         for entry in entries:
             residual[block.cells[entry]] = weighted.weighted_psi[entry] - mean * weighted.weight[entry]
+            variance[block.cells[entry]] = weighted.variance[entry]
+            total_variance += weighted.variance[entry]
         for entry in entries:
             cell = block.cells[entry]
             near, near2, near2_squared, observed = np.float32(0), np.float32(0), np.float32(0), np.float32(0)
+            near_variance = np.float32(0)
             for edge in range(np.uint64(graph.indptr[cell]), np.uint64(graph.indptr[cell + 1])):
                 other, weight = residual[graph.neighbour[edge]], graph.weight[edge]
                 near += weight * other
                 near2 += weight * other * other
                 near2_squared += (weight * other) * (weight * other)
+                near_variance += weight * weight * variance[graph.neighbour[edge]]
                 observed += weight * np.float32(other != 0)
             own = np.float64(residual[cell])
             found[event, 0] += own * near
@@ -106,6 +114,8 @@ def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
             found[event, 4] += own * own * observed + near2
             found[event, 5] += own * own * graph.two_steps[cell]
             found[event, 6] += own * own * graph.three_steps[cell]
+            found[event, 7] += variance[cell] * near_variance
+        found[event, 7] *= (found[event, 2] / total_variance) ** 2
         for entry in entries:
-            residual[block.cells[entry]] = 0
+            residual[block.cells[entry]], variance[block.cells[entry]] = 0, 0
     return found.T

@@ -6,8 +6,9 @@ from scipy.special import softmax
 from scsplice._core.block import Block
 from scsplice._math.molecules import weights
 
-TYPICAL_BIAS = 0.15
-_BIASES = np.linspace(0, 2 * TYPICAL_BIAS, 31)
+TYPICAL_BIAS = 0.2
+# Where Psi truly follows expression, the estimate runs high, so it is capped.
+_BIASES = np.linspace(0, 0.3, 31)
 
 
 def isoform_bias(sample: Block, kappa: np.ndarray) -> float:
@@ -24,14 +25,14 @@ def isoform_bias(sample: Block, kappa: np.ndarray) -> float:
         mean = np.bincount(event, weighted.weighted_psi) / total
         return mean, (weighted.weighted_psi - mean[event] * weighted.weight) / total[event]
 
-    by_cell = weights.thinned(sample, no_noise, np.ones(n_events))
+    rho, plain_mean = weights.spread(sample, kappa, np.zeros(sample.n_cells, np.int32), 1)
+    by_cell = weights.thinned(sample, no_noise, np.ones(n_events), plain_mean)
     cell_mean, cell_influence = mean_and_influence(by_cell)
-    read_mean, read_influence = mean_and_influence(weights.thinned(sample, no_noise, np.zeros(n_events)))
+    read_mean, read_influence = mean_and_influence(weights.thinned(sample, no_noise, np.zeros(n_events), plain_mean))
     noise = np.bincount(event, (read_influence - cell_influence) ** 2) + 1e-6
 
     # The mean over cells is shielded as far as two reads of one cell tend to come from the same isoform.
-    rho = weights.spread(sample, kappa, np.zeros(sample.n_cells, np.int32), 1)[event]
-    alike = rho + (1 - rho) * kappa[sample.cells] / (sample.depth() + kappa[sample.cells])
+    alike = rho[event] + (1 - rho[event]) * kappa[sample.cells] / (sample.depth() + kappa[sample.cells])
     shielded = np.bincount(event, by_cell.shielded * alike) / np.bincount(event, by_cell.weight)
     variance = noise + np.outer(_BIASES, cell_mean * (1 - cell_mean) * shielded) ** 2
     log_likelihood = -0.5 * (np.log(variance) + (read_mean - cell_mean) ** 2 / variance).sum(axis=1)

@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 
 from scsplice._core.block import Block
-from scsplice._math.molecules.likelihood import COARSE_EXPRESSION, MAX_MOLECULES, Tables, tabulate
+from scsplice._math.molecules.likelihood import MAX_MOLECULES, Tables, tabulate
 
 # The model is not exact, so its evidence stops growing past this many cells. Depths count for less than
-# ratios, since real expression is only roughly Gamma.
+# ratios, since real expression fits no family well.
 _MOST_CELLS_FOR_DEPTH, _MOST_CELLS_FOR_RATIO = 100, 1000
 _MOST_DOUBLINGS = 5
 
@@ -160,6 +160,6 @@ def _fit(
         of_shapes.fill(log_prior[step] + of_depths[best] + np.log(total))
         for at in range(n_seen):
             at_pair = tally[seen_rung[at] * n_pairs + seen_pair[at]] * ratio_weight
-            row = tables.of_pair[seen_rung[at] + step, COARSE_EXPRESSION[best], seen_pair[at]]
+            row = tables.of_pair[seen_rung[at] + step, tables.coarse_of[best], seen_pair[at]]
             for shape in range(len(of_shapes)):
                 of_shapes[shape] += at_pair * row[shape]

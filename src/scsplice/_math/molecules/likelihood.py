@@ -1,15 +1,15 @@
 """Tables of the probability of a cell's reads.
 
-A cell captures Poisson numbers of including and skipping molecules, whose sum has a Gamma-distributed mean
-(the event's *expression*) and whose ratio follows a Beta distribution (its *shape*). Each molecule gives a
-negative-binomial number of reads. Counts are binned, so every fit is a sum of table rows.
+A cell captures Poisson numbers of including and skipping molecules, whose sum has a Gamma or log-normal mean
+(the event's *expression*) and whose ratio follows a Beta distribution (its *shape*). PCR multiplies each molecule by a
+log-normal factor, and reads are Poisson. Counts are binned, so every fit is a sum of table rows.
 """
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, expit, gammainc, pdtr
+from scipy.special import betainc, expit, gammainc, ndtr, pdtr
 
 # Deeper observations are scaled down to this many molecules, where sampling no longer blurs a shape.
 MAX_MOLECULES = 256
@@ -19,15 +19,17 @@ _CONCENTRATIONS = np.array([60, 15, 5, 1.6, 0.5, 0.2, 0.07])
 SHAPE_MEAN, SHAPE_CONCENTRATION = (grid.ravel() for grid in np.meshgrid(_MEANS, _CONCENTRATIONS))
 
 # Expression is fitted on a fine grid. Shapes depend on it only weakly, so their table uses a coarse one.
-_BURSTINESS = np.array([0.25, 0.6, 1.5, 4, 16])
+_GAMMA_SHAPES, _LOG_NORMAL_SDS = np.array([0.25, 0.6, 1.5, 4]), np.array([0.25, 0.6, 1.0])
+_N_FORMS = len(_GAMMA_SHAPES) + len(_LOG_NORMAL_SDS)
 _FINE_LOG2, _COARSE_LOG2 = np.arange(-9, 8.1, 0.5), np.arange(-3, 8.1)
 _NEAREST = np.abs(_FINE_LOG2[:, None] - _COARSE_LOG2).argmin(axis=1)
-COARSE_EXPRESSION = (_NEAREST[:, None] * len(_BURSTINESS) + np.arange(len(_BURSTINESS))).ravel()
+_COARSE_OF = (_NEAREST[:, None] * _N_FORMS + np.arange(_N_FORMS)).ravel()
 _ROUGH_MEANS = np.array([0.02, 0.25, 0.5, 0.75, 0.98])
 
 _LAMBDAS = 2 ** np.arange(-12, 9.6, 0.5)
 _PSI = expit(np.r_[-12, np.arange(-8, 9) * np.log(2), 12])
 _MOLECULES = np.r_[np.arange(16), np.round(2 ** np.arange(4, 10.1, 0.25))]
+_LOG_READS = np.arange(-10, 16, 0.1)
 # No shape may rule out an observation altogether: real data hold a few mismapped reads.
 _STRAY = 1e-4
 
@@ -37,6 +39,7 @@ class Tables(NamedTuple):
 
     bin_of: np.ndarray  # count -> bin; counts past its end fall in the last bin
     level_of: np.ndarray  # pair -> level, the bin of its depth
+    coarse_of: np.ndarray  # fine expression -> coarse expression
     of_level: np.ndarray  # rate x rough mean Psi x level x fine expression
     of_pair: np.ndarray  # rate x coarse expression x pair x shape, given the pair's level
 
@@ -44,7 +47,7 @@ class Tables(NamedTuple):
 def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[int, int], most: float) -> Tables:
     """Tabulate for events with `junctions` = (nI, nE) and counts up to `most`.
 
-    `amplification` is the negative-binomial shape of a molecule's reads, or None where counts are molecules.
+    `amplification` is the coefficient of variation of a molecule's copies, or None where counts are molecules.
     """
     edges = np.r_[0, 1, 2, 3, 4, 6, 9, 2 ** np.arange(4, np.log2(np.clip(most, 16, 2**20)) + 0.01)].astype(int)
     bin_of = np.searchsorted(edges, np.arange(edges[-1] + 1), side="right") - 1
@@ -70,7 +73,7 @@ def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[in
         joint /= (in_level.T @ by_psi @ shapes.T)[:, level_of]
         joint += _STRAY
         np.log(joint, out=joint)
-    return Tables(bin_of, level_of, of_level, of_pair)
+    return Tables(bin_of, level_of, _COARSE_OF, of_level, of_pair)
 
 
 def _masses(below: np.ndarray) -> np.ndarray:
@@ -88,14 +91,25 @@ def _reads(edges: np.ndarray, rate: float, amplification: float | None) -> np.nd
     """Return P(bin of reads), molecules x bins."""
     if amplification is None:
         return _masses((_MOLECULES[:, None] < edges[1:]).astype(float))
-    below = betainc(amplification * _MOLECULES[1:, None], edges[1:], amplification / (amplification + rate))
-    return _masses(np.vstack([np.ones(len(edges) - 1), below]))
+    # A sum of log-normal amplifications is close to log-normal; its reads are Poisson.
+    variance = np.log1p(amplification**2 / _MOLECULES[1:, None])
+    centre = np.log(rate * _MOLECULES[1:, None]) - variance / 2
+    expected = _masses(ndtr((_LOG_READS[1:] - 0.05 - centre) / np.sqrt(variance)))
+    return np.vstack([np.eye(len(edges))[0], expected @ _sequenced(tuple(edges))])
+
+
+@cache
+def _sequenced(edges: tuple[int, ...]) -> np.ndarray:
+    """Return P(bin of reads), expected reads x bins."""
+    return _masses(pdtr(np.array(edges[1:]) - 1, np.exp(_LOG_READS)[:, None]))
 
 
 def _expression(log2_means: np.ndarray) -> np.ndarray:
     """Return P(lambda), expression x lambda."""
-    scaled_edges = np.sqrt(_LAMBDAS[1:] * _LAMBDAS[:-1]) / 2 ** log2_means[:, None, None] * _BURSTINESS[:, None]
-    masses = _masses(gammainc(_BURSTINESS[:, None], scaled_edges)).reshape(-1, len(_LAMBDAS))
+    edges = np.sqrt(_LAMBDAS[1:] * _LAMBDAS[:-1]) / 2 ** log2_means[:, None, None]
+    shape, sd = _GAMMA_SHAPES[:, None], _LOG_NORMAL_SDS[:, None]
+    below = np.concatenate([gammainc(shape, edges * shape), ndtr(np.log(edges) / sd + sd / 2)], axis=1)
+    masses = _masses(below).reshape(-1, len(_LAMBDAS))
     return (masses + 1e-8).astype(np.float32)
 
 

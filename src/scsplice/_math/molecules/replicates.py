@@ -27,7 +27,8 @@ class Units(NamedTuple):
         member = (unit[:, None] == np.arange(unit.max() + 1)).astype(float)
         size = self.size @ member
         psi, shielded = (
-            np.nan_to_num(self.size * values) @ member / np.maximum(size, 1e-300) for values in (self.psi, self.shielded)
+            np.nan_to_num(self.size * values) @ member / np.maximum(size, 1e-300)
+            for values in (self.psi, self.shielded)
         )
         return Units((self.n_cells @ member).astype(np.int64), np.clip(psi, 0, 1), size, shielded)
 

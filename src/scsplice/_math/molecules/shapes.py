@@ -12,11 +12,12 @@ from scsplice._math.molecules.technical import Technical, mean_over_median, step
 _TWO_SIDED = np.abs(SHAPE_MEAN - 0.5) < 0.41
 _BIMODAL = _TWO_SIDED & (SHAPE_CONCENTRATION < 1)
 _BROAD = _TWO_SIDED & (SHAPE_CONCENTRATION > 1) & (SHAPE_CONCENTRATION < 3)
-# Fixed rather than fitted, so that a label rests on the event's own reads and not on its neighbours' biology.
-_PRIOR = np.select([_BIMODAL, _BROAD, _TWO_SIDED], [1.0, 0.5, 1.0], 0.7)
-_FAMILIES = (_PRIOR[:, None] * np.column_stack([_BIMODAL, _BROAD, np.ones_like(_BROAD)])).astype(np.float32)
+_FAMILY = np.select([_BIMODAL, _BROAD, _TWO_SIDED], [0, 1, 2], 3)
+_PRIOR = np.eye(4)[_FAMILY] * [1.0, 0.5, 1.0, 0.7]
+# The other events may move the odds of bimodality only so far, so that no label rests on them alone.
+_MOST_SHIFT = 2.0
 
-CERTAINTY = 0.8
+_CERTAINTY = 0.8
 _INTERMEDIATE = 0.2
 
 
@@ -30,24 +31,36 @@ class Judge:
         self.ladder = evidence.ladder(technical.rates / mean_over_median(technical.event_spread), log2_steps)
         self.tables = {pair: self.ladder.tables(technical.amplification, pair) for pair in junctions}
 
-    def posterior(self, block: Block, codes: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the probabilities that each event is bimodal, and that it is broad, in each group."""
-        masses = np.empty((len(block.events), n_groups, 3))
+    def masses(self, block: Block, codes: np.ndarray, n_groups: int) -> np.ndarray:
+        """Return prior times likelihood, events x groups x (bimodal, broad, peaked, one-sided)."""
+        masses = np.empty((len(block.events), n_groups, 4))
         for (n_inclusion, n_exclusion), tables in self.tables.items():
             chosen = np.flatnonzero((block.n_inclusion == n_inclusion) & (block.n_exclusion == n_exclusion))
             fits = evidence.log_likelihoods(
                 block, chosen, codes, n_groups, self.ladder, tables, self.log_prior, by_step=False
             )[:, :, 0]
             likelihood = np.exp(np.maximum(fits - fits.max(axis=-1, keepdims=True), -60))
-            masses[chosen] = likelihood.astype(np.float64) @ _FAMILIES
-        return masses[..., 0] / masses[..., 2], masses[..., 1] / masses[..., 2]
+            masses[chosen] = likelihood.astype(np.float64) @ _PRIOR
+        return masses
 
 
-def label(p_bimodal: np.ndarray, p_broad: np.ndarray, psi: np.ndarray) -> np.ndarray:
+def posterior(masses: np.ndarray) -> np.ndarray:
+    """Return each family's probability, with the odds of bimodality leaning to its share among these events."""
+    pooled = masses.reshape(-1, 4) @ np.eye(3)[[0, 1, 1, 2]]
+    prior = _PRIOR.sum(axis=0) @ np.eye(3)[[0, 1, 1, 2]]
+    factors = np.ones(3)
+    for _ in range(30):  # Expectation-maximisation, with the prior worth about 90 events
+        factors = 1 + factors * ((1 / (pooled @ factors)) @ pooled) / prior
+    shifted = masses * [np.clip(factors[0] / factors[1], 1 / _MOST_SHIFT, _MOST_SHIFT), 1, 1, 1]
+    return shifted / shifted.sum(axis=-1, keepdims=True)
+
+
+def label(probabilities: np.ndarray, psi: np.ndarray) -> np.ndarray:
     """Return positions in `keys.MODALITIES`."""
+    p_bimodal, p_broad = probabilities[..., 0], probabilities[..., 1]
     cases = {
-        "bimodal": p_bimodal >= CERTAINTY,
-        "undetermined": p_bimodal > 1 - CERTAINTY,
+        "bimodal": p_bimodal >= _CERTAINTY,
+        "undetermined": p_bimodal > 1 - _CERTAINTY,
         "excluded": psi < _INTERMEDIATE,
         "included": psi > 1 - _INTERMEDIATE,
         "multimodal": p_broad > 0.5,

@@ -8,7 +8,8 @@ from scipy.special import softmax
 from scsplice._core.block import Block
 from scsplice._math.molecules import evidence
 
-_AMPLIFICATIONS = np.array([0.4, 1.0, 2.5])
+_AMPLIFICATIONS = np.array([0.45, 0.8, 1.4, 2.5])
+_FINE_AMPLIFICATIONS = np.geomspace(0.45, 2.5, 19)
 _LOG2_STEPS = np.arange(-7.0, 5.0)  # Around the first guess, which errs on the high side
 _LOG2_CENTRES = np.arange(-6, 3.01, 0.125)
 _LOG2_SPREADS = np.array([0.5, 0.7, 1.0, 1.3, 1.6])
@@ -18,7 +19,7 @@ class Technical(NamedTuple):
     """What the protocol did to the molecules."""
 
     rates: np.ndarray  # Each cell's reads per junction per molecule, averaged over events
-    amplification: float | None  # Negative-binomial shape of a molecule's reads; None for UMIs
+    amplification: float | None  # Coefficient of variation of a molecule's copies; None for UMIs
     event_spread: float  # Standard deviation, between events, of the log2 rate
     isoform_bias: float  # Root mean square log ratio between the rates of an event's two isoforms
 
@@ -26,7 +27,7 @@ class Technical(NamedTuple):
         """Return each cell's kappa: a depth of t reads per junction is worth (t + kappa) / (1 + kappa) molecules."""
         if self.amplification is None:
             return np.zeros(len(self.rates))
-        return self.rates / mean_over_median(self.event_spread) * (1 + 1 / self.amplification)
+        return self.rates / mean_over_median(self.event_spread) * (1 + self.amplification**2)
 
 
 class RateFit(NamedTuple):
@@ -48,27 +49,17 @@ def step_weights(log2_steps: np.ndarray, centre: np.ndarray | float, spread: np.
     return softmax(-0.5 * ((log2_steps - centre) / spread) ** 2, axis=-1)
 
 
-def depth_per_cell(block: Block) -> np.ndarray:
-    """Return each cell's summed depth, which does not depend on Psi, and its number of observed events."""
-    return np.array([np.bincount(block.cells, weights, block.n_cells) for weights in (block.depth(), None)])
-
-
-def relative_rates(depth: np.ndarray, n_events: np.ndarray) -> np.ndarray:
-    """Return rates in proportion to depth, with median 1. A depth from few events is mostly their expression."""
-    seen = depth > 0
-    if not seen.any():
-        return np.ones(len(depth))
-    typical_events = np.median(n_events[seen])
-    return np.where(seen, depth / np.median(depth[seen]), 1) ** (typical_events / (typical_events + 20))
-
-
 def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
     """Maximise the marginal likelihood of events that share nI and nE, whatever their mix of shapes.
 
     Sampling noise shrinks as reads grow and biological spread does not, which tells the two apart.
     """
+    from scipy.interpolate import CubicSpline
+
     junctions = int(sample.n_inclusion[0]), int(sample.n_exclusion[0])
-    guess = float(np.quantile(sample.depth() / relative[sample.cells], 0.35))  # An observation has at least one molecule.
+    guess = float(
+        np.quantile(sample.depth() / relative[sample.cells], 0.35)
+    )  # An observation has at least one molecule.
     ladder = evidence.ladder(guess * relative, _LOG2_STEPS)
     most = max(sample.inclusion.max(), sample.exclusion.max())
     events, one_group = np.arange(len(sample.events)), np.zeros(sample.n_cells, np.int32)
@@ -79,13 +70,13 @@ def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
         log_posterior.append(_profile(fits[:, 0]))
     # A weak prior, for data with few events: about one molecule per shallow observation.
     prior = -0.5 * ((_LOG2_CENTRES[:, None] + 1) / 2) ** 2
-    posterior = softmax(np.array(log_posterior) + prior)
+    posterior = softmax(CubicSpline(np.log(_AMPLIFICATIONS), log_posterior)(np.log(_FINE_AMPLIFICATIONS)) + prior)
     of_centres = posterior.sum(axis=(0, 2))
     centre, spread = of_centres @ _LOG2_CENTRES, posterior.sum(axis=(0, 1)) @ _LOG2_SPREADS
     return RateFit(
         scale=float(guess * 2**centre * mean_over_median(spread)),
         log2_error=float(np.sqrt(of_centres @ (_LOG2_CENTRES - centre) ** 2)),
-        amplification=float(np.exp(posterior.sum(axis=(1, 2)) @ np.log(_AMPLIFICATIONS))),
+        amplification=float(np.exp(posterior.sum(axis=(1, 2)) @ np.log(_FINE_AMPLIFICATIONS))),
         event_spread=float(spread),
     )
 

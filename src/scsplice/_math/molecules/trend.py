@@ -64,4 +64,6 @@ def outcome(fit: Fit, observed: np.ndarray, df: np.ndarray) -> Trend:
     psi, events = curve(fit, observed), np.arange(len(df))
     first, last = np.isnan(psi).argmin(axis=1), -1 - np.isnan(psi)[:, ::-1].argmin(axis=1)
     score = np.fmax.reduce(psi, axis=1) - np.fmin.reduce(psi, axis=1)
-    return Trend(score, psi[events, last] - psi[events, first], statistic, np.where(fit.deviance[:, 0] > 1e-6, pval, np.nan))
+    return Trend(
+        score, psi[events, last] - psi[events, first], statistic, np.where(fit.deviance[:, 0] > 1e-6, pval, np.nan)
+    )

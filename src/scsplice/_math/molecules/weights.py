@@ -17,8 +17,11 @@ from scsplice._core.block import Block
 
 _EXACT_UP_TO = 7  # Beyond this count, two points with the binomial's mean and variance stand in for it.
 _TYPICAL_RHO = 0.1
+# Where molecules are few, m takes some copies of one molecule for more molecules. With exponential amplification
+# and one molecule a cell, this factor makes the variance exact.
+_COPIES = 1.4
 # Pseudo-observations behind the priors on rho and on dispersion, in units of Psi (1 - Psi).
-_RHO_PRIOR, _POOLED_PRIOR, _LEVEL_PRIOR = 2.0, 1.0, 4.0
+_RHO_PRIOR, _POOLED_PRIOR, _LEVEL_PRIOR, _LEAST_PRIOR = 2.0, 1.0, 4.0, 0.2
 
 
 class Weighted(NamedTuple):
@@ -26,7 +29,7 @@ class Weighted(NamedTuple):
 
     weight: np.ndarray
     weighted_psi: np.ndarray
-    smoothed: np.ndarray  # Variance that averaging over the thinning removes, over Psi (1 - Psi)^2
+    variance: np.ndarray  # Of the weighted residual, over Psi (1 - Psi); close to the weight
     shielded: np.ndarray  # Part of the weight that a bias between the isoforms' rates cannot move
 
 
@@ -43,29 +46,29 @@ class Levels(NamedTuple):
 
 def weigh(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) -> Weighted:
     """Weigh each entry, with the event's spread estimated within levels. All cells must have a level."""
-    return thinned(block, kappa, spread(block, kappa, codes, n_levels))
+    return thinned(block, kappa, *spread(block, kappa, codes, n_levels))
 
 
-def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray) -> Weighted:
-    """Weigh each entry, given each event's spread."""
-    return Weighted(*_thinned(block, kappa, rho))
+def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray) -> Weighted:
+    """Weigh each entry, given each event's spread and rough mean."""
+    return Weighted(*_thinned(block, kappa, rho, mean))
 
 
 def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> Levels:
     """Estimate each level's mean and its precision. Levels have their own dispersion, shrunk to the event's."""
-    n_cells, total, psi_sum, smoothed, shielded, total2, cross, psi_sum2 = _level_sums(block, weighted, codes, n_levels)
-    total = np.where(n_cells > 0, total, 1)
+    n_cells, total, psi_sum, variance, shielded, total2, cross, psi_sum2 = _level_sums(block, weighted, codes, n_levels)
+    total, variance = np.where(n_cells > 0, total, 1), np.where(n_cells > 0, variance, 1)
     psi = np.clip(psi_sum / total, 0, 1)
-    pooled = psi_sum.sum(axis=1, keepdims=True) / np.maximum((total * (n_cells > 0)).sum(axis=1, keepdims=True), 1e-9)
-    thinned_share = np.where((block.n_inclusion >= block.n_exclusion)[:, None], pooled, 1 - pooled)
-    variance = total - (1 - thinned_share) * smoothed
 
     # Residuals show the dispersion in proportion to the cells and to Psi (1 - Psi).
     free_cells = np.where(n_cells > 1, total**2 / np.maximum(total2, 1e-300) - 1, 0)
     squares = np.maximum(psi_sum2 - 2 * psi * cross + psi**2 * total2, 0)
     expected, observed = free_cells * psi * (1 - psi), squares * (free_cells + 1) * (n_cells > 1) / variance
     of_event = (observed.sum(axis=1) + _POOLED_PRIOR) / (expected.sum(axis=1) + _POOLED_PRIOR)
-    dispersion = (observed + _LEVEL_PRIOR * of_event[:, None]) / (expected + _LEVEL_PRIOR)
+    # Values that are nearly all 0 or 1 have a variance that their mean fixes, so they need little from other levels.
+    binary = np.minimum(observed * variance / np.maximum(expected * total2, 1e-300), 1)
+    borrowed = _LEVEL_PRIOR * (1 - binary) ** 3 + _LEAST_PRIOR
+    dispersion = (observed + borrowed * of_event[:, None]) / (expected + borrowed)
     worth = total / (variance * dispersion)
     df = free_cells.sum(axis=1) + 4 * _POOLED_PRIOR
     psi, size = np.where(n_cells > 0, psi, np.nan), total * worth * (n_cells > 0)
@@ -74,8 +77,8 @@ def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) -> np.ndarray:
-    """Estimate rho from how far squared residuals exceed what sampling explains."""
-    found, sums = np.empty(len(block.events)), np.empty((n_levels, 5))
+    """Return two rows over events: rho, from what sampling leaves of the squared residuals, and the plain mean."""
+    found, sums = np.zeros((2, len(block.events))), np.empty((n_levels, 5))
     for event in range(len(block.events)):
         sums.fill(0)
         fewer = min(block.n_inclusion[event], block.n_exclusion[event])
@@ -85,6 +88,7 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
             depth = max(block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion, 1.0)
             sampling = (1 + fewer * kappa[cell]) / (depth + fewer * kappa[cell])
             telling, level = (1 - sampling) ** 2, codes[cell]  # A lone molecule says nothing about spread.
+            found[1, event] += psi
             sums[level, 0] += telling
             sums[level, 1] += telling * psi
             sums[level, 2] += telling * psi * psi
@@ -98,12 +102,13 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
                 most = mean * (1 - mean) * (1 - sums[level, 4] / telling**2)
                 excess += sums[level, 2] - telling * mean * mean - most * sums[level, 3]
                 room += most * (telling - sums[level, 3])
-        found[event] = min(max(excess / room, 0.01), 1.0)
+        found[0, event] = min(max(excess / room, 0.01), 1.0)
+        found[1, event] /= max(block.indptr[event + 1] - block.indptr[event], 1)
     return found
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray, means: np.ndarray) -> np.ndarray:
     found = np.empty((4, len(block.psi)))
     chance, chance_for = np.zeros((_EXACT_UP_TO + 1, _EXACT_UP_TO + 1)), -1.0
     for event in range(len(block.events)):
@@ -116,11 +121,12 @@ def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray) -> np.ndarray
                 chance[count, 0] = (1 - keep) * chance[count - 1, 0]
                 for kept in range(1, count + 1):
                     chance[count, kept] = (1 - keep) * chance[count - 1, kept] + keep * chance[count - 1, kept - 1]
+        averaged_out = (1 - keep) * (1 - means[event] if thin_inclusion else means[event])
         counts, others = (block.inclusion, block.exclusion) if thin_inclusion else (block.exclusion, block.inclusion)
         for entry in range(block.indptr[event], block.indptr[event + 1]):
             count, other, noise = counts[entry], others[entry], fewer * kappa[block.cells[entry]]
             is_exact, deviation = count <= _EXACT_UP_TO, np.sqrt(count * keep * (1 - keep))
-            total, share, removed, shielded = 0.0, 0.0, 0.0, 0.0
+            total, share, variance, shielded = 0.0, 0.0, 0.0, 0.0
             for point in range(other == 0 if is_exact else 0, count + 1 if is_exact else 2):
                 kept = float(point) if is_exact else count * keep + (2 * point - 1) * deviation
                 depth = kept + other
@@ -129,10 +135,11 @@ def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray) -> np.ndarray
                 weight = (chance[count, point] if is_exact else 0.5) * molecules * molecules * depth * inverse
                 total += weight
                 share += weight * kept * molecules * scale * inverse
-                removed += weight * depth * molecules * inverse
-                shielded += weight * (depth > 1) * (rho + (1 - rho) * (noise * depth * scale * inverse) ** 2)
+                copied = (depth > 1) * (noise * depth * scale * inverse) ** 2
+                variance += weight * (1 + (1 - rho) * (_COPIES * copied - averaged_out * depth * molecules * inverse))
+                shielded += weight * ((depth > 1) * rho + (1 - rho) * copied)
             found[0, entry], found[1, entry] = total, share if thin_inclusion else total - share
-            found[2, entry], found[3, entry] = removed * (1 - rho) * (1 - keep), shielded
+            found[2, entry], found[3, entry] = variance, shielded
     return found
 
 
@@ -145,7 +152,7 @@ def _level_sums(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: i
             sums[event, level, 0] += 1
             sums[event, level, 1] += weight
             sums[event, level, 2] += psi
-            sums[event, level, 3] += weighted.smoothed[entry]
+            sums[event, level, 3] += weighted.variance[entry]
             sums[event, level, 4] += weighted.shielded[entry]
             sums[event, level, 5] += weight * weight
             sums[event, level, 6] += weight * psi

@@ -14,7 +14,6 @@ from scsplice._core.resolve import Data
 from scsplice.pl._canvas import canvas, name_ticks
 from scsplice.pl._colors import INK, group_colors
 from scsplice.pl._coverage.axes import ALARM, dots, plain_log_ticks
-from scsplice.pp._coverage_rate import has_cell_column, stored_rates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +39,7 @@ def census(data: Data, groupby: str | None = None, *, ax: Axes | None = None, sh
     """
     if not isinstance(data, AnnData) and keys.SPLICING not in resolve.modalities(data):
         data = resolve.modality(data, keys.RNA)
-    if not has_cell_column(data, keys.TOTAL_MRNA):
+    if not resolve.has_column(data, keys.TOTAL_MRNA):
         raise missing_step("Census totals", "sp.pp.census(mdata)")
     totals = resolve.numbers(data, keys.TOTAL_MRNA)
     with canvas(ax, show) as ax:
@@ -66,7 +65,7 @@ def coverage_rate(data: Data, groupby: str | None = None, *, ax: Axes | None = N
     >>> sp.pp.coverage_rate(mdata)
     >>> ax = sp.pl.coverage_rate(mdata, "group")
     """
-    rates = stored_rates(data)
+    rates = resolve.coverage_rates(data)
     with canvas(ax, show) as ax:
         _strips(ax, data, groupby, rates, "Reads per junction per molecule")
     return ax
@@ -79,7 +78,7 @@ def _strips(ax: Axes, data: Data, groupby: str | None, values: np.ndarray, label
     if not known.any():
         raise ValueError(f"No cell has a value to draw for '{label}'. Run `sp.pp.census` and `sp.pp.coverage_rate`.")
     outlier = np.zeros(len(values), dtype=bool)
-    if has_cell_column(data, keys.CENSUS_OUTLIER):
+    if resolve.has_column(data, keys.CENSUS_OUTLIER):
         outlier = known & resolve.column(data, keys.CENSUS_OUTLIER).isin([True]).to_numpy()
     x = groups.codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(values))
     for code, name in enumerate(groups.names):

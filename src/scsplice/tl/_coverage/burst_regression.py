@@ -111,7 +111,7 @@ def _kinetics_of_events(var: pd.DataFrame, kinetics: pd.DataFrame) -> pd.DataFra
         kinetics = pd.DataFrame({"size": rates["k_syn"] / rates["k_off"], "frequency": rates["k_on"]})
     per_gene = _numbers(kinetics, ["size", "frequency"], "`kinetics`").groupby(level=0).mean()
     try:
-        positions = match_genes(var, per_gene[[]])
+        positions = match_genes(var, per_gene[[]], "the burst kinetics")
     except ValueError as error:
         raise ValueError(
             f"Few or none of the events' genes are in `kinetics`, which has {some(per_gene.index, 3)}. Index it by "

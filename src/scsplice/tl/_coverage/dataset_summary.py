@@ -9,7 +9,6 @@ from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice._math.selection import group_sizes, is_common, is_intermediate, share
 from scsplice._math.summaries import summarise
-from scsplice.pp._coverage_rate import has_cell_column
 
 
 @shared_params
@@ -66,7 +65,7 @@ def dataset_summary(
     )
 
     def medians(column: str) -> np.ndarray:
-        values = resolve.numbers(data, column) if has_cell_column(data, column) else np.full(adata.n_obs, np.nan)
+        values = resolve.numbers(data, column) if resolve.has_column(data, column) else np.full(adata.n_obs, np.nan)
         return pd.Series(values).groupby(groups.codes).median().reindex(range(n_groups)).to_numpy()
 
     return pd.DataFrame(
