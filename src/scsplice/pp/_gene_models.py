@@ -1,0 +1,177 @@
+"""What an annotation says about junctions: their strand, their gene, and whether they are constitutive."""
+
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from scsplice._core import keys
+from scsplice._core.coordinates import standard_contigs
+from scsplice._core.messages import some
+from scsplice._math.splice_graph import SPAN, positions
+from scsplice.io._annotation import read_annotation
+
+N_CONSTITUTIVE = "n_constitutive"
+# Each strand of each contig is a track of this length on one axis, so that a splice site is one integer.
+TRACK = 1 << 36
+STRANDS = pd.Index(["+", "-", "."], dtype=object)
+PLUS, MINUS, UNKNOWN = range(3)
+# With the right genome most junctions in genes use an annotated splice site; with another, next to none do.
+_MIN_ANNOTATED_SHARE = 0.05
+
+
+class GeneModels(NamedTuple):
+    """An annotation on the axis. `gene` is a row of `genes`."""
+
+    genes: pd.DataFrame  # start, end, gene_id, gene_name, coding
+    exons: pd.DataFrame  # start, end, gene, and whether it is its transcript's leftmost or rightmost
+    introns: pd.DataFrame  # Distinct start and end
+    constitutive: pd.DataFrame  # Distinct start and end, with gene
+
+
+def contig_names(junctions: pd.DataFrame) -> pd.Series:
+    """Return the data's own name of each contig, indexed by its standard name."""
+    names = np.asarray(junctions["chrom"].unique(), dtype=object)
+    contigs = pd.Series(names, index=standard_contigs(names), dtype=object)
+    return contigs[~contigs.index.duplicated()]
+
+
+def on_axis(table: pd.DataFrame, contigs: pd.Series) -> pd.DataFrame:
+    """Place rows of `chrom`, `start`, `end` and `strand` on the axis; those on other contigs are negative."""
+    chrom, strand = pd.Categorical(table["chrom"]), pd.Categorical(table["strand"])
+    contig = contigs.index.get_indexer(standard_contigs(chrom.categories))[chrom.codes]
+    track = 3 * contig + STRANDS.get_indexer(strand.categories)[strand.codes] % 3
+    return pd.DataFrame({side: track * TRACK + table[side].to_numpy(dtype=np.int64) for side in SPAN})
+
+
+def strand_of(sites: ArrayLike) -> np.ndarray:
+    """Return PLUS, MINUS or UNKNOWN for sites on the axis."""
+    return np.asarray(sites) // TRACK % 3
+
+
+def on_strand(spans: pd.DataFrame, strand: int | np.ndarray) -> pd.DataFrame:
+    """Move spans to a strand of their contig."""
+    return spans[SPAN].add((strand - strand_of(spans["start"])) * TRACK, axis=0)
+
+
+def read_gene_models(path: str | PathLike[str], contigs: pd.Series) -> GeneModels:
+    """Read the part of an annotation that lies on the data's contigs."""
+    rows = read_annotation(path)
+    exons = on_axis(rows, contigs)
+    usable = (exons["start"] >= 0) & (strand_of(exons["start"]) != UNKNOWN) & rows[keys.GENE_ID].notna()
+    if not usable.any():
+        raise ValueError(
+            f"{path} has no stranded exon on the junctions' contigs: it has {some(rows['chrom'].unique())}, "
+            f"against {some(contigs)}. Give the annotation of the genome that the reads were aligned to."
+        )
+    rows, exons = rows[usable], exons[usable].copy()
+    exons["gene"] = _number_pairs(exons["start"] // TRACK, rows[keys.GENE_ID].cat.codes)
+    exons["transcript"] = _number_pairs(exons["gene"], rows["transcript_id"].cat.codes)
+    # Where the file names no biotypes, every gene and transcript may be coding.
+    coding = rows[["gene_biotype", "transcript_biotype"]]
+    coding = coding.isna() | coding.isin(["protein_coding"])
+    exons["coding"] = coding.all(axis=1)
+
+    genes = exons.groupby("gene").agg(start=("start", "min"), end=("end", "max"), coding=("coding", "any"))
+    names = rows.loc[~exons["gene"].duplicated(), [keys.GENE_ID, keys.GENE_NAME]]
+    genes = genes.join(names.reset_index(drop=True))
+
+    exons = exons.drop_duplicates(["transcript", *SPAN]).sort_values(["transcript", "start"], ignore_index=True)
+    exons["leftmost"] = exons["transcript"].diff() != 0
+    exons["rightmost"] = exons["transcript"].diff(-1) != 0
+    introns = exons.assign(start=exons["end"] + 1, end=np.roll(exons["start"], -1) - 1)
+    introns = introns[~introns["rightmost"] & (introns["start"] <= introns["end"])]
+    n_isoforms = np.bincount(exons["gene"][exons["leftmost"] & exons["coding"]], minlength=len(genes))
+    uses = introns[introns["coding"]].groupby(["gene", *SPAN], sort=False).size().reset_index(name="n")
+    constitutive = uses[uses["n"] == n_isoforms[uses["gene"]]].drop_duplicates(SPAN)
+    return GeneModels(genes, exons, introns[SPAN].drop_duplicates(), constitutive)
+
+
+def _number_pairs(first: pd.Series, second: pd.Series) -> np.ndarray:
+    return pd.factorize((first.to_numpy(dtype=np.int64) << 32) + second.to_numpy(dtype=np.int64))[0]
+
+
+def check_same_genome(junctions: pd.DataFrame, models: GeneModels, path: str | PathLike[str]) -> None:
+    """Refuse an annotation whose splice sites the junctions do not use. Either may cover only part of a genome."""
+    junctions, exons = on_strand(junctions, PLUS), on_strand(models.exons, PLUS)
+    annotated = ((junctions["start"] - 1).isin(exons["end"]) | (junctions["end"] + 1).isin(exons["start"])).sum()
+    in_genes = (_enclosing(junctions, on_strand(models.genes, PLUS)) >= 0).sum()
+    if annotated <= _MIN_ANNOTATED_SHARE * in_genes:
+        raise ValueError(
+            f"{path} seems to describe another genome or assembly: {in_genes:,} of {len(junctions):,} junctions lie "
+            f"in its genes, and {annotated:,} use one of its splice sites. "
+            "Give the annotation of the genome that the reads were aligned to."
+        )
+
+
+def with_strands(junctions: pd.DataFrame, models: GeneModels | None) -> pd.DataFrame:
+    """Give each junction of unknown strand that of the same intron, else of a splice site that it shares."""
+    strand = strand_of(junctions["start"])
+    references = [*([] if models is None else [models.introns]), junctions[strand != UNKNOWN].drop_duplicates()]
+
+    def same_intron(spans: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
+        return positions(spans["start"], spans["end"], known) >= 0
+
+    def same_site(spans: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
+        return (spans["start"].isin(known["start"]) | spans["end"].isin(known["end"])).to_numpy()
+
+    for matches in (same_intron, same_site):
+        for known in references:
+            if len(unknown := np.flatnonzero(strand == UNKNOWN)):
+                plus, minus = (matches(on_strand(junctions.iloc[unknown], side), known) for side in (PLUS, MINUS))
+                strand[unknown] = np.select([plus & ~minus, minus & ~plus], [PLUS, MINUS], UNKNOWN)
+    return on_strand(junctions, strand)
+
+
+def genes_of(introns: pd.DataFrame, owners: np.ndarray, models: GeneModels) -> np.ndarray:
+    """Return the gene of each owner of introns, or -1.
+
+    It is the gene with most of their splice sites, then a coding one, then the one whose transcripts use those
+    sites most. Without an annotated site, it is a gene around them.
+    """
+    votes = []
+    for own, other, step in (("start", "end", -1), ("end", "start", 1)):
+        known = models.exons.groupby([other, "gene"], sort=False).size().reset_index(name="uses")
+        votes.append(pd.DataFrame({"owner": owners, other: introns[own].to_numpy() + step}).merge(known, on=other))
+    tally = pd.concat(votes).groupby(["owner", "gene"], sort=False)["uses"].agg(["size", "sum"]).reset_index()
+    tally["coding"] = models.genes["coding"].to_numpy()[tally["gene"]]
+    best = tally.sort_values(["size", "coding", "sum"], ascending=False).drop_duplicates("owner")
+    genes = np.full(owners.max(initial=-1) + 1, -1)
+    genes[owners] = _enclosing(introns, models.genes)
+    genes[best["owner"]] = best["gene"]
+    return genes
+
+
+def _enclosing(spans: pd.DataFrame, genes: pd.DataFrame) -> np.ndarray:
+    # Of the genes that start before a span, the one that reaches furthest.
+    order = np.argsort(genes["start"].to_numpy())
+    ends = genes["end"].to_numpy()[order]
+    reach = np.maximum.accumulate(ends)
+    before = genes["start"].to_numpy()[order].searchsorted(spans["start"], "right") - 1
+    return np.where((before >= 0) & (reach[before] >= spans["end"]), order[reach.searchsorted(reach)][before], -1)
+
+
+def gene_columns(genes: np.ndarray, models: GeneModels) -> dict[str, pd.Categorical]:
+    """Return the ids and names of genes, missing for -1."""
+    columns = {}
+    for key in (keys.GENE_ID, keys.GENE_NAME):
+        values = pd.Categorical(models.genes[key]).take(genes, allow_fill=True).remove_unused_categories()
+        columns[key] = values.rename_categories(values.categories.astype(object))
+    return columns
+
+
+def junction_annotation(junctions: pd.DataFrame, models: GeneModels) -> dict[str, ArrayLike]:
+    """Return the columns that an annotation adds to the `var` of `junctions`."""
+    found = positions(junctions["start"], junctions["end"], models.constitutive)
+    genes = genes_of(junctions, np.arange(len(junctions)), models)
+    genes[found >= 0] = models.constitutive["gene"].to_numpy()[found[found >= 0]]
+    # A coverage rate must count the constitutive junctions that no cell has a read on, and so have no column.
+    per_gene = np.bincount(models.constitutive["gene"], minlength=len(models.genes) + 1).astype(np.int32)
+    return {**gene_columns(genes, models), keys.CONSTITUTIVE: found >= 0, N_CONSTITUTIVE: per_gene[genes]}
+
+
+def event_genes(introns: pd.DataFrame, contigs: pd.Series, models: GeneModels) -> dict[str, pd.Categorical]:
+    """Return the gene columns of events, from the list of their introns."""
+    return gene_columns(genes_of(on_axis(introns, contigs), introns["event"].to_numpy(), models), models)

@@ -1,0 +1,120 @@
+"""Flag the observations whose junction reads fit an event's two isoforms."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from mudata import MuData
+from scipy import sparse
+
+from scsplice._core import keys, resolve
+from scsplice._core.block import Block
+from scsplice._core.checks import as_counts
+from scsplice._core.docs import shared_params
+from scsplice._core.driver import Observations
+from scsplice._math.junction_cases import junction_cases
+from scsplice._math.selection import check_range
+from scsplice.pp._isoform_counts import JUNCTION_SOURCE, event_introns, junction_columns
+from scsplice.tl._filters import _write_flags
+
+_FOREIGN = 2  # Beside the isoforms 0 and 1
+
+
+@shared_params
+def filter_junctions(
+    data: MuData,
+    *,
+    min_reads: float = 10,
+    max_imbalance: float = 10,
+    cases: bool = False,
+    key_added: str = keys.COMPATIBLE,
+    copy: bool = False,
+) -> MuData | None:
+    """Flag the observations to which outrigger gives a Psi (Song et al. 2017).
+
+    An observation fails if it has too few reads, if one junction of an isoform has far more reads than the other,
+    or if mutually exclusive exons are spliced to each other or both skipped.
+
+    Parameters
+    ----------
+    data
+        The MuData, with `junctions` and `splicing`.
+    min_reads
+        Reads at which a junction counts as used.
+    max_imbalance
+        Largest ratio between the reads, plus one, on an isoform's two junctions.
+    cases
+        Whether to store outrigger's case, from 1 to 11, for every observation.
+    {key_added}
+    {copy}
+
+    Returns
+    -------
+    Writes `layers[key_added]`, sparse and boolean, for the `mask` of tools and plots. Nothing is deleted. With
+    `cases`, also writes the sparse `layers[key_added + "_case"]`, which is 0 where neither isoform has a read.
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, rng=0)
+    >>> sp.tl.filter_junctions(mdata)
+    >>> compatible_psi = sp.get.psi(mdata, mask="compatible")
+    """
+    check_range("min_reads", min_reads)
+    check_range("max_imbalance", max_imbalance)
+    data = resolve.writable(data, copy)
+    adata = resolve.splicing(data)
+    observations = Observations(adata)
+    observations.require_counts("The junction filter")
+    reads = _junction_reads(data)
+
+    def judge(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        inclusion, exclusion, foreign = reads(block)
+        return junction_cases(exclusion, inclusion, foreign, min_reads, max_imbalance)
+
+    params = {"min_reads": min_reads, "max_imbalance": max_imbalance}
+    _write_flags(
+        adata, observations, [lambda block: judge(block)[1]], key_added, tool="filter_junctions", params=params
+    )
+    adata.layers.pop(f"{key_added}_case", None)  # It would belong to an earlier run.
+    if cases:
+        parts = observations.each(lambda block: block.matrix(judge(block)[0]), "Cases")
+        adata.layers[f"{key_added}_case"] = sparse.hstack(list(parts), format="csc")
+    return data if copy else None
+
+
+def _junction_reads(mdata: MuData) -> Callable[[Block], np.ndarray]:
+    """Make the function that gives a block's reads as (inclusion, exclusion, foreign) x junctions x entries."""
+    adata, junctions = resolve.splicing(mdata), resolve.modality(mdata, keys.JUNCTIONS)
+    rows = resolve.rows(adata.obs_names, junctions, JUNCTION_SOURCE)
+    if (rows < 0).any():
+        raise ValueError(
+            f"{JUNCTION_SOURCE} lacks {(rows < 0).sum():,} cells of 'splicing'. Subset both to the same cells."
+        )
+    introns = event_introns(adata.var)
+    introns = pd.concat([introns, _foreign_introns(introns)])
+    columns = junction_columns(junctions.var, introns, adata.n_vars)
+    exists = np.zeros((3, len(columns[0]), adata.n_vars), dtype=bool)
+    exists[introns["isoform"], introns["rank"], introns["event"]] = True
+    counts = as_counts(junctions.X, JUNCTION_SOURCE)
+
+    def reads(block: Block) -> np.ndarray:
+        events = block.per_entry(np.arange(len(block.events)))
+        found = np.zeros((*exists.shape[:2], len(events)))
+        for isoform, ranks in enumerate(columns if len(events) else []):
+            for rank, chosen in enumerate(ranks):
+                of_block = counts @ chosen[:, block.events]
+                of_block.sort_indices()
+                found[isoform, rank] = of_block[rows[block.cells], events]
+        return np.where(exists[:, :, block.events[events]], found, np.nan)
+
+    return reads
+
+
+def _foreign_introns(introns: pd.DataFrame) -> pd.DataFrame:
+    """Return the junctions that skip both of two mutually exclusive exons, and those that join them."""
+    paired = introns[introns.groupby("event")["rank"].transform("size") == 4]
+    before, after = (paired[paired["rank"] == rank].groupby("event") for rank in (0, 1))
+    place = before[["chrom", "strand"]].first().assign(isoform=_FOREIGN)
+    neither = place.assign(start=before["start"].min(), end=after["end"].max(), rank=0)
+    both = place.assign(start=after["start"].min(), end=before["end"].max(), rank=1)
+    return pd.concat([neither, both]).reset_index()
