@@ -11,13 +11,13 @@ import scsplice as sp
 from scsplice._math import modules as clustering
 
 
-def planted(sizes, n_flat=30, n_cells=300):
+def planted(sizes, n_flat=30, n_cells=300, depth=3):
     """UMI counts along a time, with modules that rise, fall and peak."""
     rng = np.random.default_rng(0)
     time = rng.random(n_cells)
     shapes = np.column_stack([time, 1 - time, np.sin(np.pi * time) ** 2, np.full(n_cells, 0.5)])
     truth = np.repeat([0, 1, 2, -1], [*sizes, n_flat])
-    molecules = rng.poisson(3, (n_cells, len(truth)))
+    molecules = rng.poisson(depth, (n_cells, len(truth)))
     included = rng.binomial(molecules, 0.2 + 0.6 * shapes[:, truth])
     adata = sp.io.from_counts(included, molecules - included, umi=True)["splicing"]
     adata.obs["time"], adata.obsm["X_pca"] = time, np.column_stack([time, rng.normal(0, 0.05, n_cells)])
@@ -41,6 +41,19 @@ def test_planted_modules_are_recovered(source, sizes):
     assert adjusted_rand_score(truth[truth >= 0], np.nan_to_num(found, nan=-1)[truth >= 0]) > 0.95
     assert np.nanmax(found) == 2
     assert (found[truth < 0] >= 0).sum() <= 3
+
+
+def test_modules_are_recovered_from_sparse_cells():
+    adata, truth = planted((12, 10, 8), n_flat=0, n_cells=10_000, depth=0.05)
+    sp.tl.trend(adata, "time")
+    sp.tl.modules(adata)
+    np.testing.assert_array_equal(adata.varm["modules"]["module"], truth)
+
+    sp.tl.psix(adata, n_permutations=1000)
+    sp.tl.modules(adata, "psix")
+    hits = adata.varm["psix"].query("pval_adj <= 0.05")
+    assert (hits["score"] < 0).any()
+    assert adata.varm["modules"]["module"][hits.index].notna().all()
 
 
 def test_the_simulators_modules_are_recovered():

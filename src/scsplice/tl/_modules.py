@@ -47,13 +47,13 @@ def modules(
     key
         Result of `psix`, `autocorrelation` or `trend`; by default the first of these that is stored.
     fdr
-        Hits have a `pval_adj` up to this and, unless they come from `trend`, a positive `score`. Of more than
-        5,000 hits, the best 5,000 are clustered.
+        Hits have a `pval_adj` up to this. Of more than 5,000 hits, the best 5,000 are clustered.
     use_rep, n_pcs
         Embedding in which to find neighbours, and how many of its columns. The default is the one that `psix`
         used, the cell column that `trend` used, or else ``"X_pca"``.
     n_neighbors
-        Other cells to average over; by default a tenth of the cells, from 10 to 100.
+        Other cells to average over; by default a tenth of the cells, from 10 to 100, or to 250 where so few cells
+        observe the hits that 100 would be too noisy.
     min_size
         Fewest events in a module; by default a fortieth of the hits, from 5 to 30.
     min_correlation
@@ -85,12 +85,12 @@ def modules(
     key, source = _source(adata, key)
     if key_added == key:
         raise ValueError(f"`key_added` would replace the result {key!r}, which the modules come from. Choose another.")
-    hits, space = _hits(adata, key, source.tool, fdr), _space(source, use_rep, n_pcs)
+    hits, space = _hits(adata, key, fdr), _space(source, use_rep, n_pcs)
     points = placed_cells(data, space)
     if min_size is None:
         min_size = int(np.clip(len(hits) // 40, 5, 30))
     if n_neighbors is None:
-        n_neighbors = int(np.clip(np.isfinite(points[:, 0]).sum() // 10, 10, 100))
+        n_neighbors = _default_neighbors(points, store.tables(adata, key)[None]["n_cells"].to_numpy()[hits])
     graph, mask = neighborhoods(points, n_neighbors), source.params.get("mask")
 
     columns = {name: np.full(adata.n_vars, np.nan) for name in ("module", "module_size", "correlation")}
@@ -122,6 +122,12 @@ def placed_cells(data: Data, space: dict[str, Any]) -> np.ndarray:
     return embedded_cells(data, space["use_rep"], space["n_pcs"])
 
 
+def _default_neighbors(points: np.ndarray, n_observed: np.ndarray) -> int:
+    n_cells = np.isfinite(points[:, 0]).sum()
+    for_twenty_observed = 20 * n_cells / np.median(n_observed) if len(n_observed) else 0
+    return int(np.clip(n_cells // 10, 10, np.clip(for_twenty_observed, 100, 250)))
+
+
 def _space(source: store.Record, use_rep: str | None, n_pcs: int | None) -> dict[str, Any]:
     if use_rep is None and source.tool == "trend":
         return {"column": source.params["key"], "use_rep": None, "n_pcs": None}
@@ -148,9 +154,10 @@ def _source(adata: AnnData, key: str | None) -> tuple[str, store.Record]:
     return key, source
 
 
-def _hits(adata: AnnData, key: str, tool: str, fdr: float) -> np.ndarray:
+def _hits(adata: AnnData, key: str, fdr: float) -> np.ndarray:
     table = store.tables(adata, key)[None]
-    hits = np.flatnonzero((table["pval_adj"] <= fdr) & ((table["score"] > 0) | (tool == "trend")))
+    # Psix also asks for a positive score, which true hits lack where few neighbours observe them.
+    hits = np.flatnonzero(table["pval_adj"] <= fdr)
     if len(hits) > _MOST_HITS:
         warn(f"{key!r} has {len(hits):,} hits. Only the best {_MOST_HITS:,} are clustered.")
         best = table.iloc[hits]
