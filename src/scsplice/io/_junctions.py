@@ -1,0 +1,151 @@
+"""Build the `junctions` modality. Every reader hands its cells to this code, in batches."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from anndata import AnnData
+from natsort import index_natsorted
+from scipy import sparse
+
+from scsplice._core import keys, store
+from scsplice._core.checks import MAX_COUNT, check_unique
+from scsplice._core.coordinates import junction_ids, standard_contigs
+from scsplice._math.numbering import Numbering
+
+STRANDS = (".", "+", "-")  # In the order of STAR's codes
+MAX_POSITION = 2**31 - 1  # As in BAM
+
+
+class Introns(NamedTuple):
+    """Junctions by their first and last intron base, 1-based. They may repeat, in any order."""
+
+    contigs: Sequence[str]
+    contig: np.ndarray  # Positions in `contigs`
+    start: np.ndarray
+    end: np.ndarray
+    strand: np.ndarray  # Positions in `STRANDS`
+
+    def take(self, rows: np.ndarray) -> "Introns":
+        """Keep some rows."""
+        return Introns(self.contigs, *(column[rows] for column in self[1:]))
+
+
+class Batch(NamedTuple):
+    """Some cells' counts, as cells x `introns`."""
+
+    cells: Sequence[str]
+    introns: Introns
+    counts: sparse.csr_matrix
+
+
+def checked_introns(chrom: Any, start: Any, end: Any, strand: Any) -> Introns:
+    """Make `Introns` from columns. Strands are STAR's codes, or text in which all but + and - is unknown."""
+    start, end, strand = np.asarray(start), np.asarray(end), np.asarray(strand)
+    if (wrong := ~((start >= 1) & (start <= end) & (end <= MAX_POSITION))).any():
+        raise ValueError(
+            f"junction {wrong.argmax() + 1} runs from {start[wrong][0]} to {end[wrong][0]}, "
+            f"but positions must ascend from 1 to the limit of {MAX_POSITION:,}"
+        )
+    if strand.dtype.kind not in "iu":
+        strand = np.isin(strand, ["+", "1"]) + 2 * np.isin(strand, ["-", "2"])
+    if (wrong := (strand < 0) | (strand > 2)).any():
+        raise ValueError(f"junction {wrong.argmax() + 1} has the strand {strand[wrong][0]}, not 0, 1 or 2")
+    coded = (chrom.combine_chunks() if isinstance(chrom, pa.ChunkedArray) else pa.array(chrom)).dictionary_encode()
+    return Introns(coded.dictionary.to_pylist(), coded.indices.to_numpy(), start, end, strand)
+
+
+def one_cell(name: str, introns: Introns, counts: np.ndarray) -> Batch:
+    """Make the batch of a cell from a count for each intron."""
+    if (wrong := (counts < 0) | (counts > MAX_COUNT)).any():
+        raise ValueError(f"it has the count {counts[wrong][0]}, but counts cannot be negative or above {MAX_COUNT:,}")
+    seen = np.flatnonzero(counts)
+    row = (counts[seen].astype(np.int32), np.arange(len(seen), dtype=np.int32), np.array([0, len(seen)], np.int32))
+    return Batch([name], introns.take(seen), sparse.csr_matrix(row, shape=(1, len(seen))))
+
+
+class JunctionIndex:
+    """Number the junctions of successive batches. ``1`` is ``chr1``, and the spelling that comes first is kept."""
+
+    def __init__(self) -> None:
+        self._numbering = Numbering()
+        self._codes: dict[str, int] = {}  # For every spelling
+        self._standard: dict[str, int] = {}
+        self._names: list[str] = []
+
+    def number(self, introns: Introns) -> np.ndarray:
+        """Return each intron's number."""
+        if new := [name for name in introns.contigs if name not in self._codes]:
+            for name, standard in zip(new, standard_contigs(new), strict=True):
+                self._codes[name] = self._standard.setdefault(standard, len(self._names))
+                if self._codes[name] == len(self._names):
+                    self._names.append(name)
+        codes = np.array([self._codes[name] for name in introns.contigs], np.int64)
+        pairs = np.empty((len(introns.start), 2), np.int64)
+        pairs[:, 0] = (codes << 32)[introns.contig] | introns.start
+        pairs[:, 1] = introns.end.astype(np.int64) << 2 | introns.strand
+        return self._numbering.number(pairs)
+
+    def var(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return the junctions sorted by position, and the row of each number."""
+        first, second = self._numbering.pairs.T
+        by_name = index_natsorted(self._names)
+        contig, start = np.argsort(by_name)[first >> 32], first & MAX_POSITION
+        order = np.lexsort((second, contig << 32 | start))
+        rows = np.empty(len(order), np.int32)
+        rows[order] = np.arange(len(order))
+        columns = {
+            "chrom": pd.Categorical.from_codes(contig[order], pd.Index(self._names, dtype=object)[by_name]),
+            "start": start[order],
+            "end": second[order] >> 2,
+            "strand": pd.Categorical.from_codes(second[order] & 3, pd.Index(STRANDS, dtype=object)),
+        }
+        var = pd.DataFrame(columns, index=pd.Index(junction_ids(**columns), dtype=object))
+        var[keys.GENE_ID] = pd.Categorical.from_codes(np.full(len(var), -1, np.int8), pd.Index([], dtype=object))
+        var[keys.CONSTITUTIVE] = False
+        return var, rows
+
+
+def build_junctions(batches: Iterable[Batch], *, umi: bool, reader: str, params: dict[str, Any]) -> AnnData:
+    """Unite batches of cells. Counts of equal junctions add up, and junctions without any are left out."""
+    index = JunctionIndex()
+    cells: list[str] = []
+    parts = []
+    for batch in batches:
+        parts.append(_numbered(batch, index))
+        cells += batch.cells
+        del batch  # So that its arrays are freed before the next are made
+    names = pd.Index(cells, dtype=object)
+    check_unique(names, "cell", f"The input of `sp.io.{reader}`")
+    var, rows = index.var()
+    del index
+    counts = _stacked(parts, rows).tocsc()
+    counts.sum_duplicates()
+    adata = AnnData(counts, obs=pd.DataFrame(index=names), var=var, uns={keys.UMI: bool(umi)})
+    store.record(adata, reader, tool=reader, params=params)
+    return adata
+
+
+def _numbered(batch: Batch, index: JunctionIndex) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a batch's counts, the number of each one's junction, and how many each cell has."""
+    counts = batch.counts
+    if not counts.data.all():
+        counts.eliminate_zeros()
+    seen = np.zeros(counts.shape[1], bool)
+    seen[counts.indices] = True
+    numbers = np.zeros(len(seen), np.int32)
+    numbers[seen] = index.number(batch.introns if seen.all() else batch.introns.take(seen))
+    return counts.data, numbers[counts.indices], np.diff(counts.indptr)
+
+
+def _stacked(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], rows: np.ndarray) -> sparse.csr_matrix:
+    """Join the parts, and empty their list on the way, so that the counts are not held twice."""
+    indptr = np.cumsum(np.concatenate([[0], *(sizes for _, _, sizes in parts)]))
+    data, indices, stop = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int32), indptr[-1]
+    while parts:
+        counts, numbers, _ = parts.pop()
+        data[stop - len(counts) : stop], indices[stop - len(counts) : stop] = counts, rows[numbers]
+        stop -= len(counts)
+    return sparse.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, len(rows)))
