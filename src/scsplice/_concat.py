@@ -139,7 +139,7 @@ def _unite_features(parts: dict[str, AnnData], obs: pd.DataFrame) -> AnnData:
             )
         if ("log1p" in adata.uns) != ("log1p" in first.uns):
             raise ValueError("Only some experiments' expression is logged. Join them before `sc.pp.log1p`.")
-    var = stack_events([adata.var.dropna(axis=1, how="all") for adata in parts.values()])
+    var = stack_events([adata.var for adata in parts.values()])
     if n_partial := sum(~var.index.isin(adata.var_names) for adata in parts.values()).astype(bool).sum():
         logger.warning(f"{n_partial:,} of {len(var):,} genes are missing from some experiment, and are 0 there.")
     layers = [name for name in first.layers if name and all(name in adata.layers for adata in parts.values())]

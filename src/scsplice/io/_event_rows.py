@@ -39,10 +39,12 @@ def rival_intron_rows(places: pd.DataFrame, introns: np.ndarray, exon: np.ndarra
 
 def stack_events(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Join tables of events. Of rows with one id the first is kept, and its gaps are filled from the others."""
-    events = pd.concat([table for table in tables if len(table)] or tables[:1])
-    if events.index.is_unique:
-        return events
-    return events.groupby(level=0, sort=False).first()
+    # An empty column would otherwise have a say in the joined column's type.
+    events = pd.concat([table.dropna(axis=1, how="all") for table in tables if len(table)] or tables[:1])
+    events = events.reindex(columns=list(dict.fromkeys(name for table in tables for name in table)))
+    if not events.index.is_unique:
+        events = events.groupby(level=0, sort=False).first()
+    return events.astype(dict.fromkeys(events.columns[events.isna().all()], object))
 
 
 def _around(exon: np.ndarray, sites: np.ndarray) -> np.ndarray:

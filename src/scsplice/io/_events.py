@@ -81,7 +81,10 @@ def _files(path: Path) -> list[Path]:
 def _read_file(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
     if {".gff", ".gff3", ".gtf"} & set(path.suffixes):
         return _read_miso(path, left_out)
-    table = pd.read_csv(path, sep="\t", dtype=str)
+    try:
+        table = pd.read_csv(path, sep="\t", dtype=str).dropna(how="all")
+    except (ValueError, EOFError, OSError) as error:
+        raise ValueError(f"{path} is cut short or is not tab-separated text ({error}). Give it as written.") from error
     if "event_id" in table:
         return _read_suppa(table["event_id"], path, left_out)
     if "riExonStart_0base" in table:

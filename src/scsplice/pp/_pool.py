@@ -15,7 +15,6 @@ from scsplice._core.container import new_mudata, new_splicing, storable
 from scsplice._core.driver import Observations
 from scsplice._core.messages import logger
 from scsplice._core.resolve import Data
-from scsplice.pp._coverage_rate import has_cell_column, stored_rates
 from scsplice.pp._isoform_counts import JUNCTION_SOURCE, without_qc
 
 _PER_CELL = ["n_cells", keys.COVERAGE_RATE, keys.TOTAL_MRNA, keys.CENSUS_OUTLIER]
@@ -71,7 +70,7 @@ def pool(data: Data, groupby: str | Sequence[str]) -> MuData:
         pooled[keys.JUNCTIONS] = AnnData(counts, obs=obs, var=junctions.var.copy(), uns=uns)
     if keys.SPLICING in parts:
         matrix, obs = members(cells[keys.SPLICING])
-        if has_cell_column(cells, keys.COVERAGE_RATE):
+        if resolve.has_column(cells, keys.COVERAGE_RATE):
             obs[keys.COVERAGE_RATE] = _pooled_rates(cells, matrix)
         pooled[keys.SPLICING] = _pool_isoforms(resolve.splicing(data), matrix.tocsc(), obs)
     for adata in pooled.values():
@@ -125,11 +124,11 @@ def _pool_isoforms(adata: AnnData, members: sparse.csc_matrix, obs: pd.DataFrame
 
 
 def _pooled_rates(cells: MuData, members: sparse.csr_matrix) -> np.ndarray:
-    rates = stored_rates(cells)
+    rates = resolve.coverage_rates(cells)
     weights = np.isfinite(rates).astype(float)
-    if has_cell_column(cells, keys.TOTAL_MRNA):
+    if resolve.has_column(cells, keys.TOTAL_MRNA):
         weights *= np.nan_to_num(resolve.numbers(cells, keys.TOTAL_MRNA))
-    if has_cell_column(cells, keys.CENSUS_OUTLIER):
+    if resolve.has_column(cells, keys.CENSUS_OUTLIER):
         weights *= ~resolve.column(cells, keys.CENSUS_OUTLIER).isin([True]).to_numpy()
     totals = members @ weights
     return members @ (weights * np.nan_to_num(rates)) / np.where(totals > 0, totals, np.nan)
