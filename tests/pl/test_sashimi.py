@@ -63,11 +63,25 @@ def test_gene_shows_all_of_its_junctions_but_the_rare():
     assert {at: text for at, (_, text) in drawn.items()} == {
         at: total(mdata, at, cells_of(mdata, "c")) for at in expected
     }
-    counts = mdata["junctions"].X
-    counts.data[counts.indices == 0] = np.arange((counts.indices == 0).sum()) == 0  # One constitutive read is left.
-    ax = sp.pl.sashimi(mdata, "G1")
-    assert set(drawn) - set(arcs(ax, 0)) == {placed(CONSTITUTIVE, "-")}
+    # One read is left on a junction with no rival, and one on a junction that has some.
+    counts, skip = mdata["junctions"].X, introns("SE", "-")[1][0]
+    for intron in (placed(CONSTITUTIVE, "-"), skip):
+        entries = counts.indices == mdata["junctions"].var_names.get_loc(f"chr1:{intron[0]}-{intron[1]}:-")
+        counts.data[entries] = np.arange(entries.sum()) == 0
+    ax = sp.pl.sashimi(mdata, "G1", min_share=0.05)
+    assert set(drawn) - set(arcs(ax, 0)) == {skip}
     assert "hidden: 1" in ax.get_xlabel()
+
+
+def test_counts_of_a_crowded_gene_never_overlap():
+    mdata = gene_cells()
+    var = mdata["junctions"].var
+    var["start"], var["end"], var["gene_id"] = 1000 - np.arange(len(var)), 2000 + np.arange(len(var)), "G2"
+    ax = sp.pl.sashimi(mdata, "G2")
+    ax.figure.draw_without_rendering()
+    extents = [text.get_window_extent() for text in ax.texts]
+    assert all(extent.count_overlaps(extents) == 1 for extent in extents)
+    assert "left out" in ax.get_xlabel()
 
 
 def test_gene_without_events():

@@ -28,7 +28,13 @@ _PAPERS = {
 }
 # By tool, or by tool and method: what the step does, and the paper that it comes from.
 _STEPS: dict[str, tuple[str, str | None]] = {
+    "simulate": ("The cells were simulated.", "coverage"),
     "find_events": ("Events were assembled from splice junctions.", "expedition"),
+    "add_events": ("Given events were counted from splice junctions.", None),
+    "validate_splice_sites": ("Splice sites were checked against the genome.", "expedition"),
+    "calculate_qc_metrics": ("Reads, observed share and binary share were counted per cell and event.", None),
+    "filter_events": ("Events were selected by the limits given.", None),
+    "gaussian_neighbors": ("Neighbouring cells were weighted by a Gaussian of their distance.", "coverage"),
     "census": ("Each cell's mRNA molecules were estimated from TPM by Census.", "census"),
     "coverage_rate": ("Reads per junction per molecule were estimated from constitutive junctions.", "coverage"),
     "filter_molecules": ("Observations with enough molecules and reads were flagged.", "coverage"),
@@ -51,6 +57,10 @@ _STEPS: dict[str, tuple[str, str | None]] = {
     "psix": ("Events were scored by the likelihood of each cell's Psi given its neighbours'.", "psix"),
     "modules": ("Events that change together were grouped into modules.", "psix"),
     "smooth": ("Psi was smoothed over neighbours, for pictures only.", None),
+    "binary_share": ("The share of binary observations was set against coverage.", "coverage"),
+    "correlated_genes": ("Psi was correlated with the expression of genes.", "expedition"),
+    "kmeans_outliers": ("Cells that cluster apart from their group were flagged.", "expedition"),
+    "compare_bulk": ("Single cells were compared with bulk samples.", "expedition"),
     "waypoints": ("Each distribution was placed by its shares of excluding and including cells.", "expedition"),
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from os import PathLike
 from textwrap import fill
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from scsplice._math.summaries import summarise
 from scsplice.pl._canvas import canvas, spaced
 from scsplice.pl._colors import INK, group_colors
 from scsplice.pl._labels import event_labels
+from scsplice.pl._sashimi._arcs import across, draw_arcs
 from scsplice.pl._sashimi._exons import Exon, annotated_exons, gene_exons, isoform_exons, shortened_axis
-from scsplice.pl._sashimi._locus import Isoform, Locus, count_reads, find_locus
+from scsplice.pl._sashimi._locus import Isoform, count_reads, find_locus
 from scsplice.pl._selection import chosen_groups
 
 if TYPE_CHECKING:
@@ -66,8 +67,8 @@ def sashimi(
     groups
         Show only these groups, in this order.
     min_share
-        Of a gene's junctions that belong to no event, hide those that stay below this share of the
-        largest count in every group.
+        For a gene, hide the junctions that, in every group, stay below this share of the largest junction
+        that they overlap.
     compress
         Shorten long introns, and exons of over 300 bases.
     {ax}
@@ -88,7 +89,7 @@ def sashimi(
         raise ValueError(f"{len(grouping.names):,} groups are more than the {_MOST_GROUPS} that fit. Pass `groups`.")
     locus = find_locus(data, event_or_gene)
     reads = count_reads(data, locus, grouping, mask)
-    counts = _without_rare(reads.counts, locus, min_share)
+    counts = reads.counts if locus.gene is None else _without_rare(reads.counts, min_share)
     introns = sorted({intron for isoform in counts for intron in isoform})
     annotated = annotated_exons(annotation, locus, introns)
     notes = [f"n={n_cells:,}" for n_cells in reads.n_cells]
@@ -101,7 +102,8 @@ def sashimi(
         pairs = zip(summary.n_cells[0], summary.mean(summary.psi_sum)[0], strict=True)
         notes = [f"n={n_cells:,}\nmean Psi {mean:.2f}" if n_cells else "no data" for n_cells, mean in pairs]
     else:
-        title, models = locus.gene, {"exons": gene_exons(locus.events, introns, annotated)}
+        events = [event for event in locus.events if set(event.inclusion + event.exclusion) <= set(introns)]
+        title, models = locus.gene, {"exons": gene_exons(events, introns, annotated)}
         below = {key for key in counts if len(key) == 1 and any(_skips(key[0], other) for other in introns)}
     exons = sorted({exon for model in models.values() for exon in model})
     colors, is_umi = group_colors(data, groupby), resolve.is_umi(adata)
@@ -109,9 +111,11 @@ def sashimi(
     size = (np.clip(4 + 0.55 * len(introns), 6.5, 24), 1.9 + (0.8 if locus.gene is None else 1.1) * len(notes))
     with canvas(ax, show, size=size) as ax:
         _set_genome_axis(ax, exons, locus.strand, compress)
+        has_room = True
         for at, name in enumerate(grouping.names):
             _draw_exons(ax, exons, -at, colors[name])
-            _draw_arcs(ax, {key: each[at] for key, each in counts.items()}, below, -at, colors[name], is_umi)
+            own = {key: each[at] for key, each in counts.items()}
+            has_room &= draw_arcs(ax, own, below, -at, colors[name], is_umi)
             ax.text(1.01, -at, notes[at], transform=ax.get_yaxis_transform(), va="center", fontsize="small")
         rows = 0.25 - len(notes) - _MODEL_ROW * np.arange(len(models))
         for y, model in zip(rows, models.values(), strict=True):
@@ -121,6 +125,7 @@ def sashimi(
         _mark_splice_sites(ax, [site for start, end in introns for site in (start - 1, end + 1)])
         caption = [locus.chrom, _STRANDS.get(locus.strand, "strand unknown")]
         caption += ["introns shortened"] * compress + ["counts are UMIs"] * is_umi
+        caption += ["crowded counts left out"] * (not has_room)
         if any(len(key) > 1 for key in counts):
             caption.append("dashed pairs share a count")
         if n_hidden := len(reads.counts) - len(counts):
@@ -133,10 +138,14 @@ def sashimi(
     return ax
 
 
-def _without_rare(counts: dict[Isoform, np.ndarray], locus: Locus, min_share: float) -> dict[Isoform, np.ndarray]:
-    in_events = {intron for event in locus.events for intron in event.inclusion + event.exclusion}
-    floor = min_share * np.max(list(counts.values()), axis=0).clip(min=1)
-    kept = {key: each for key, each in counts.items() if key[0] in in_events or (each >= floor).any()}
+def _without_rare(counts: dict[Isoform, np.ndarray], min_share: float) -> dict[Isoform, np.ndarray]:
+    """Judge junctions against those that they overlap, since coverage varies along a gene."""
+    reads, (starts, ends) = np.array(list(counts.values())), np.transpose([(key[0][0], key[-1][1]) for key in counts])
+    kept = {}
+    for (key, own), start, end in zip(counts.items(), starts, ends, strict=True):
+        largest = reads[(starts <= end) & (start <= ends)].max(axis=0)
+        if (own >= min_share * largest.clip(min=1)).any():
+            kept[key] = own
     return kept or counts
 
 
@@ -152,12 +161,6 @@ def _set_genome_axis(ax: Axes, exons: list[Exon], strand: str, compress: bool) -
     ax.set_xlim(*(limits[::-1] if strand == "-" else limits))
 
 
-def _across(ax: Axes, bases: Iterable[float]) -> np.ndarray:
-    """Return how far across the axes each coordinate is drawn, from 0 to 1."""
-    points = [(base, 0) for base in bases]
-    return (ax.get_xaxis_transform() - ax.transAxes).transform(points)[:, 0]
-
-
 def _draw_exons(ax: Axes, exons: list[Exon], y: float, color: str) -> None:
     from matplotlib.colors import to_rgb
 
@@ -169,55 +172,9 @@ def _draw_exons(ax: Axes, exons: list[Exon], y: float, color: str) -> None:
         ax.broken_barh(spans, (y - _EXON_HEIGHT / 2, _EXON_HEIGHT), color=shade, linewidth=0.6, zorder=3)
 
 
-class _Arc(NamedTuple):
-    side: int
-    left: float
-    right: float
-    label_place: float
-    label_width: float
-
-
-def _clashes(arc: _Arc, level: int, levels: dict[_Arc, int]) -> tuple[int, int]:
-    """Count the labels that an arc's own would cover at a level, and the arcs that it would run along."""
-    others = [other for other, at in levels.items() if at == level and other.side == arc.side]
-    return (
-        sum(abs(other.label_place - arc.label_place) < (other.label_width + arc.label_width) / 2 for other in others),
-        sum(other.left < arc.right and arc.left < other.right for other in others),
-    )
-
-
-def _draw_arcs(ax: Axes, counts: dict[Isoform, int], below: set[Isoform], y: float, color: str, is_umi: bool) -> None:
-    scale, turn = ax.xaxis.get_transform(), np.linspace(0, np.pi, 41)
-    per_junction = {key: count / (1 if is_umi else len(key)) for key, count in counts.items()}
-    largest, inches = max(1, *per_junction.values()), ax.bbox.width / ax.figure.dpi
-    levels: dict[_Arc, int] = {}
-    for key in sorted(counts, key=lambda key: key[-1][1] - key[0][0]):
-        ends = scale.transform(np.ravel(key) + np.tile([-0.5, 0.5], len(key))).reshape(-1, 2)
-        middle = scale.inverted().transform(np.median(ends, keepdims=True)[0])[0]
-        text = f"{counts[key]:,}"
-        if len(key) > 1:
-            text += " molecules" if is_umi else " in total"
-        side, place = -1 if key in below else 1, _across(ax, [middle])[0] * inches
-        arc = _Arc(side, ends.min(), ends.max(), place, 0.075 * len(text) + 0.06)
-        levels[arc] = min((1, 2, 3), key=lambda level: _clashes(arc, level, levels))
-        height = side * (0.11 + 0.115 * levels[arc])
-        for left, right in ends:
-            ax.plot(
-                scale.inverted().transform(left + (right - left) * (1 - np.cos(turn)) / 2),
-                y + height * np.sin(turn),
-                color=color if counts[key] else "#aaaaaa",
-                linewidth=0.6 + 3.4 * per_junction[key] / largest,
-                linestyle=":" if not counts[key] else "-" if len(key) == 1 else (0, (3, 1)),
-                solid_capstyle="butt",
-                zorder=2,
-            )
-        box = {"facecolor": "white", "linewidth": 0, "pad": 0.8}
-        ax.text(middle, y + height, text, ha="center", va="center", fontsize="x-small", bbox=box, in_layout=False)
-
-
 def _mark_splice_sites(ax: Axes, sites: list[int]) -> None:
     """Put ticks on the exons' edge bases, as many as fit."""
     sites = sorted(set(sites))
-    kept = [sites[at] for at in spaced(_across(ax, sites) * ax.bbox.width / ax.figure.dpi, 0.24)]
+    kept = [sites[at] for at in spaced(across(ax, sites), 0.24)]
     labels = [f"{site:,}" for site in kept]
     ax.set_xticks(kept, labels, rotation=45, ha="right", rotation_mode="anchor", fontsize="x-small")
