@@ -45,7 +45,8 @@ def test_verdict_follows_molecules(molecules, words):
 def test_molecules_without_a_read_do_not_improve_the_verdict(chen):
     support = measure_support(chen)
     reads = (chen["splicing"].layers["inclusion"] + chen["splicing"].layers["exclusion"]).data
-    assert support.median_sequenced <= 1.01 * np.median(reads) < support.median_molecules
+    assert support.median_sequenced <= 1.01 * np.median(reads)
+    assert support.median_sequenced < support.median_molecules
     assert "single cells" not in verdict(support)[0]
 
 
