@@ -22,6 +22,7 @@ def test_events_are_recounted_and_annotation_is_kept(tmp_path):
     assert both["splicing"].obs_names.tolist() == both["rna"].obs_names.tolist() == ["c0-a", "c0-b"]
     assert (dense(both, "inclusion"), dense(both, "exclusion")) == ([[40, 2]], [[20, 3]])
     assert both["junctions"].shape == (2, 7)
+    assert not both["junctions"].var["constitutive"].any()
     assert both["splicing"].var["gene_name"].tolist() == ["g"]
     assert (both["splicing"].obs["sex"].iloc[0], both.obs["day"].iloc[0]) == ("f", 3)
     assert both["rna"].X.tolist() == [[1, 2], [0, 5]]

@@ -113,8 +113,10 @@ def _unite_junctions(parts: list[AnnData], obs: pd.DataFrame) -> AnnData:
     var = pd.concat([adata.var.dropna(axis=1, how="all") for adata in parts], ignore_index=True)
     contigs = axis.contig_names(var)
     united = axis.on_axis(var, contigs).groupby(SPAN).ngroup().to_numpy()
-    if not all(keys.CONSTITUTIVE in adata.var for adata in parts):  # Half of the marks would bias the coverage rate.
-        var = var.drop(columns=[keys.CONSTITUTIVE, axis.N_CONSTITUTIVE], errors="ignore")
+    if not all(axis.N_CONSTITUTIVE in adata.var for adata in parts):
+        var = var.drop(columns=axis.N_CONSTITUTIVE, errors="ignore")
+        if not all(np.any(adata.var.get(keys.CONSTITUTIVE, False)) for adata in parts):
+            var[keys.CONSTITUTIVE] = False  # Marks from only some experiments would bias the coverage rate.
     var = var.groupby(united).first()
     var["chrom"] = contigs.loc[standard_contigs(var["chrom"])].to_numpy()
     var.index = junction_ids(var["chrom"], var["start"], var["end"], var["strand"])
@@ -140,7 +142,7 @@ def _unite_features(parts: dict[str, AnnData], obs: pd.DataFrame) -> AnnData:
         if ("log1p" in adata.uns) != ("log1p" in first.uns):
             raise ValueError("Only some experiments' expression is logged. Join them before `sc.pp.log1p`.")
     var = stack_events([adata.var for adata in parts.values()])
-    if n_partial := sum(~var.index.isin(adata.var_names) for adata in parts.values()).astype(bool).sum():
+    if n_partial := np.any([~var.index.isin(adata.var_names) for adata in parts.values()], axis=0).sum():
         logger.warning(f"{n_partial:,} of {len(var):,} genes are missing from some experiment, and are 0 there.")
     layers = [name for name in first.layers if name and all(name in adata.layers for adata in parts.values())]
     bare = [

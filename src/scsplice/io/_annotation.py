@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from scsplice.io._paths import reading
+
 _FIELDS = ["chrom", "source", "feature", "start", "end", "score", "strand", "frame", "attributes"]
 _PLACE = ["feature", "chrom", "start", "end", "strand", "frame"]
 # Each column, and the attributes that GENCODE, Ensembl and RefSeq keep it in.
@@ -35,16 +37,11 @@ def read_annotation(path: str | PathLike[str], features: Sequence[str] = ("exon"
     if not path.is_file():
         raise FileNotFoundError(f"There is no annotation file {path}. Give the path of a GTF or GFF3 file.")
     parts, is_gff3 = [], None
-    try:
+    with reading(path, "a GTF or GFF3 file with nine tab-separated columns", "Give it as it was downloaded."):
         for rows in _batches(path):
             if is_gff3 is None:
                 is_gff3 = pc.any(pc.match_substring_regex(rows["attributes"], r"(^|;) *(ID|Parent)=")).as_py()
             parts.append(_gff3_rows(rows, features) if is_gff3 else _gtf_rows(rows, features))
-    except (pa.ArrowInvalid, OSError) as error:
-        raise ValueError(
-            f"{path} is cut short, or is not a GTF or GFF3 file with nine tab-separated columns ({error}). "
-            "Give the annotation as it was downloaded."
-        ) from error
     table = pa.concat_tables(parts).to_pandas(strings_to_categorical=True) if parts else pd.DataFrame(columns=_PLACE)
     if not table["feature"].isin(features).any():
         raise ValueError(f"{path} has no {' or '.join(features)} rows. Give a full GTF or GFF3 annotation.")

@@ -14,6 +14,7 @@ from scsplice._core.container import storable
 from scsplice._core.messages import logger, some
 from scsplice.io._annotation import read_annotation
 from scsplice.io._event_rows import exclusive_exon_rows, rival_intron_rows, skipped_exon_rows, stack_events
+from scsplice.io._paths import reading
 
 _IN_FOLDER = ("fromGTF.*", "*.MATS.*", "*.ioe*", "*.gff*")
 _RETAINED = "intron retention events, which junctions cannot measure"
@@ -81,10 +82,8 @@ def _files(path: Path) -> list[Path]:
 def _read_file(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
     if {".gff", ".gff3", ".gtf"} & set(path.suffixes):
         return _read_miso(path, left_out)
-    try:
+    with reading(path, "a tab-separated table"):
         table = pd.read_csv(path, sep="\t", dtype=str).dropna(how="all")
-    except (ValueError, EOFError, OSError) as error:
-        raise ValueError(f"{path} is cut short or is not tab-separated text ({error}). Give it as written.") from error
     if "event_id" in table:
         return _read_suppa(table["event_id"], path, left_out)
     if "riExonStart_0base" in table:

@@ -85,7 +85,10 @@ def counted_events(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) 
         name: np.bincount(introns["event"][introns["isoform"] == isoform], minlength=len(events))
         for isoform, name in enumerate((keys.N_INCLUSION, keys.N_EXCLUSION))
     }
-    return new_splicing(*count_isoforms(junctions.X, columns, umi=umi), obs=obs, var=events.assign(**sizes), umi=umi)
+    var = events.assign(**sizes)
+    for name in (keys.INCLUSION_JUNCTIONS, keys.EXCLUSION_JUNCTIONS):  # Spares them a slow natural sort.
+        var[name] = pd.Categorical(var[name], categories=pd.Index(var[name].unique().tolist(), dtype=object))
+    return new_splicing(*count_isoforms(junctions.X, columns, umi=umi), obs=obs, var=var, umi=umi)
 
 
 def inherited_obs(mdata: MuData) -> pd.DataFrame:
