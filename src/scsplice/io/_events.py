@@ -84,6 +84,7 @@ def _read_file(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
         return _read_miso(path, left_out)
     with reading(path, "a tab-separated table"):
         table = pd.read_csv(path, sep="\t", dtype=str).dropna(how="all")
+    table = table.rename(columns=str.strip).apply(lambda column: column.str.strip())
     if "event_id" in table:
         return _read_suppa(table["event_id"], path, left_out)
     if "riExonStart_0base" in table:

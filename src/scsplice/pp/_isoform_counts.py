@@ -87,7 +87,8 @@ def counted_events(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) 
     }
     var = events.assign(**sizes)
     for name in (keys.INCLUSION_JUNCTIONS, keys.EXCLUSION_JUNCTIONS):  # Spares them a slow natural sort.
-        var[name] = pd.Categorical(var[name], categories=pd.Index(var[name].unique().tolist(), dtype=object))
+        codes, distinct = pd.factorize(var[name].to_numpy(dtype=object))
+        var[name] = pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object))
     return new_splicing(*count_isoforms(junctions.X, columns, umi=umi), obs=obs, var=var, umi=umi)
 
 
