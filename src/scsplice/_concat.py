@@ -59,7 +59,7 @@ def concat(experiments: Sequence[MuData] | Mapping[str, MuData], *, label: str =
 
     def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         renamed = [table.add_suffix(f"-{name}", axis=0) if shared else table for name, table in tables.items()]
-        obs = pd.concat([table.astype(dict.fromkeys(table.columns[table.isna().all()], object)) for table in renamed])
+        obs = pd.concat([table.dropna(axis=1, how="all") for table in renamed])
         check_unique(obs.index, "cell", "The joined experiments' list")
         codes = np.repeat([list(named).index(name) for name in tables], list(map(len, renamed)))
         return storable(obs).assign(**{label: pd.Categorical.from_codes(codes, pd.Index(list(named), object))})

@@ -147,3 +147,10 @@ def test_a_second_run_keeps_cell_annotation_and_survives_h5mu(gtf, tmp_path, ann
     again = mudata.read_h5mu(tmp_path / "cells.h5mu")
     assert again["splicing"].obs.to_dict("list") == {"plate": ["a", "b"], "kind": [1, 2]}
     assert dense(again, "exclusion") == [[20, 0]]
+
+
+def test_without_annotation_events_take_the_genes_of_their_junctions(gtf):
+    mdata = cells_with(introns_of(CASSETTE))
+    sp.pp.find_events(mdata, gtf)
+    sp.pp.find_events(mdata)
+    assert mdata["splicing"].var[["gene_id", "gene_name"]].to_numpy().tolist() == [["G", "g"]]

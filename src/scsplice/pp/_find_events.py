@@ -48,7 +48,7 @@ def find_events(
     data
         The MuData, with `junctions`.
     annotation
-        A GTF or GFF3 file, plain or compressed. Without one, events have no gene.
+        A GTF or GFF3 file, plain or compressed. Without one, events have only the genes that `junctions` names.
     types
         Any of ``"SE"``, ``"MXE"``, ``"A5SS"``, ``"A3SS"``, ``"AFE"`` and ``"ALE"``; by default all that can be
         found. The last four need an annotation, since junctions do not show where a transcript starts or ends.
@@ -104,7 +104,7 @@ def find_events(
         raise ValueError(f"No {' or '.join(kinds)} event was found: {support}. {remedy}.")
 
     if models is None:
-        genes = dict.fromkeys((keys.GENE_ID, keys.GENE_NAME), pd.Categorical([None] * len(events)))
+        genes = _genes_of_junctions(events, junctions.var)
     else:
         genes = axis.event_genes(event_introns(events), contigs, models)
     adata = counted_events(junctions, events.assign(**genes), inherited_obs(data))
@@ -126,6 +126,13 @@ def _chosen_types(types: str | Iterable[str] | None, *, annotated: bool) -> list
         if kind not in possible:
             raise ValueError(f"{kind} events need an annotation to show where exons end. Pass a GTF or GFF3 file.")
     return [kind for kind in possible if kind in chosen]
+
+
+def _genes_of_junctions(events: pd.DataFrame, junctions: pd.DataFrame) -> dict[str, pd.Categorical]:
+    place, names = ["chrom", "start", "end"], [keys.GENE_ID, keys.GENE_NAME]
+    named = junctions.reindex(columns=[*place, *names]).dropna(subset=names, how="all")
+    genes = event_introns(events).merge(named, on=place).groupby("event")[names].first().reindex(range(len(events)))
+    return {name: pd.Categorical(genes[name].astype(object)) for name in names}
 
 
 def _distinct_junctions(spans: pd.DataFrame, counts: sparse.csc_matrix) -> pd.DataFrame:
