@@ -1,0 +1,116 @@
+"""The analysis: every step that the input allows, and the reason for each that it does not."""
+
+from typing import NamedTuple
+
+from mudata import MuData
+
+import scsplice as sp
+from scsplice._core import keys, resolve
+from scsplice._core.messages import logger
+from scsplice.cli import _graph as graph
+
+_EXPRESSION_PCA, _PSI_PCA = "X_pca", "X_psi_pca"
+_FEWEST_CELLS = 20  # Two groups of the tools' ten cells
+
+
+class Design(NamedTuple):
+    """The cell columns that the tests use."""
+
+    groupby: str | None
+    replicate: str | None
+    covariates: list[str]
+    pseudotime: str | None
+
+
+class Analysis(NamedTuple):
+    """The groups and the embedding that were used, why steps were left out, and what a reader must know."""
+
+    groupby: str | None
+    basis: str | None
+    left_out: dict[str, str]
+    cautions: list[str]
+
+
+def analyse(mdata: MuData, design: Design) -> Analysis:
+    """Take a MuData with events through QC, Census, clustering, modalities and the tests."""
+    left_out: dict[str, str] = {}
+    logger.info("Measuring coverage ...")
+    sp.pp.calculate_qc_metrics(mdata)
+    _count_molecules(mdata, left_out)
+    groupby, basis = _arrange_cells(mdata, design.groupby, left_out)
+
+    logger.info("Labelling modalities ...")
+    sp.tl.modality(mdata, groupby)
+    sp.tl.waypoints(mdata, groupby)
+
+    logger.info("Testing ...")
+    covariates = design.covariates or None
+    if len(resolve.groups(mdata, groupby).names) < 2:
+        left_out["differential, kruskal"] = "all cells are in one group"
+    else:
+        sp.tl.differential(mdata, groupby, replicate=design.replicate, covariates=covariates)
+        if design.replicate or covariates:
+            left_out["kruskal"] = "it cannot allow for --replicate or --covariates"
+        else:
+            sp.tl.kruskal(mdata, groupby)
+    if design.pseudotime is None:
+        left_out["trend"] = "no --pseudotime was given"
+    else:
+        sp.tl.trend(mdata, design.pseudotime, covariates=covariates)
+    if basis == _EXPRESSION_PCA:
+        sp.tl.autocorrelation(mdata)
+
+    cautions = []
+    if basis == _PSI_PCA:
+        cautions.append("the clusters come from Psi itself, so p-values between them are circular")
+    if design.replicate and (design.pseudotime or basis == _EXPRESSION_PCA):
+        cautions.append("only the differential test takes replicates as its units; the others take cells")
+    return Analysis(groupby, basis, left_out, cautions)
+
+
+def _count_molecules(mdata: MuData, left_out: dict[str, str]) -> None:
+    steps = "census, coverage_rate, filter_molecules"
+    if resolve.is_umi(mdata[keys.SPLICING]):
+        left_out["census, coverage_rate"] = "UMI counts are molecules already"
+    elif keys.RNA not in mdata.mod:
+        left_out[steps] = "no --expression was given; the tests estimate coverage from the junction counts"
+        return
+    elif keys.TPM not in mdata[keys.RNA].layers:
+        left_out[steps] = "the expression is not in TPM; the tests estimate coverage from the junction counts"
+        return
+    else:
+        sp.pp.census(mdata)
+        if not mdata[keys.JUNCTIONS].var[keys.CONSTITUTIVE].any():
+            left_out["coverage_rate, filter_molecules"] = "no junction with reads is constitutive in the GTF"
+            return
+        sp.pp.coverage_rate(mdata)
+    sp.tl.filter_molecules(mdata)
+
+
+def _arrange_cells(mdata: MuData, groupby: str | None, left_out: dict[str, str]) -> tuple[str | None, str | None]:
+    """Link neighbouring cells, and cluster them unless groups are given. Return the groups and the embedding."""
+    adata = mdata.mod.get(keys.RNA, mdata[keys.SPLICING])
+    if adata.n_obs < _FEWEST_CELLS:
+        left_out["autocorrelation" if groupby else "clustering, autocorrelation"] = (
+            f"there are fewer than {_FEWEST_CELLS} cells"
+        )
+        return groupby, None
+    if keys.RNA in mdata.mod:
+        logger.info("Finding neighbours by expression ...")
+        graph.expression_pca(adata)
+        basis, clusters = _EXPRESSION_PCA, "leiden"
+    else:
+        left_out["autocorrelation"] = "no --expression was given, and a graph made from Psi would be circular"
+        if groupby is not None:
+            return groupby, None
+        logger.info("Finding neighbours by Psi, for lack of --expression and --groupby ...")
+        basis, clusters = _PSI_PCA, "psi_leiden"
+        sp.tl.pca(mdata, key_added=basis)
+    graph.link_neighbors(adata, basis)
+    if groupby is None:
+        groupby = clusters
+        while any(groupby in part.obs for part in (mdata, *mdata.mod.values())):  # The cell table may have the name.
+            groupby += "_new"
+        graph.cluster(adata, groupby)
+        logger.info(f"Clusters, in the cell column {groupby!r}: {adata.obs[groupby].nunique()}.")
+    return groupby, basis

@@ -1,0 +1,139 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import mudata
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import scsplice as sp
+from scsplice.cli import main
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    sp.sim.write_star(sp.sim.simulate(n_cells=80, n_genes=90, n_groups=2, n_donors=6, delta_psi=0.6, rng=0), folder)
+    return folder
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Drawing is most of a small run, and the demo's test covers it."""
+    monkeypatch.setattr("scsplice._report._page.draw_top_events", lambda *_: [])
+    monkeypatch.setattr("scsplice.cli._run.save_figures", lambda *_: None)
+
+
+def arguments(files, out, *more):
+    return list(map(str, ["run", files / "star", "--gtf", files / "genes.gtf", "--out", out, *more]))
+
+
+def table(out, name):
+    return pd.read_csv(out / "tables" / f"{name}.tsv", sep="\t")
+
+
+def test_the_demo_finds_most_planted_exons(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path / "demo")]) == 0
+    printed = re.search(r"Found (\d+) of (\d+) planted exons.* (\d+) that were not", capsys.readouterr().out)
+    found, planted, false = map(int, printed.groups())
+    assert found > planted / 2
+    assert false < 0.15 * found
+    assert (table(tmp_path / "demo", "trend")["pval_adj"] < 0.05).sum() == found + false
+    listed = json.loads((tmp_path / "demo" / "scsplice-run.json").read_text())["files"]
+    assert {"report.html", "results.h5mu", "figures/differential_volcano.png", "input/genes.gtf"} <= set(listed)
+    assert all((tmp_path / "demo" / name).stat().st_size for name in listed)
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_run_gives_what_the_functions_give(files, tmp_path, capsys):
+    design = ["--cells", files / "cells.tsv", "--groupby", "group", "--replicate", "donor"]
+    assert main(arguments(files, tmp_path, *design)) == 0
+    assert re.search("Left out census.*no --expression", capsys.readouterr().out)
+
+    mdata = sp.io.read_star(files / "star")
+    sp.pp.find_events(mdata, files / "genes.gtf")
+    mdata["splicing"].obs[["group", "donor"]] = pd.read_csv(files / "cells.tsv", sep="\t", index_col=0).iloc[:, [0, 2]]
+    sp.tl.differential(mdata, "group", replicate="donor")
+    columns = ["event", "delta_psi", "pval"]
+    expected = sp.get.results(mdata, "differential")[columns]
+    pd.testing.assert_frame_equal(table(tmp_path, "differential")[columns], expected, check_dtype=False)
+    stored = sp.get.results(mudata.read_h5mu(tmp_path / "results.h5mu"), "differential")[columns]
+    pd.testing.assert_frame_equal(stored, expected, check_dtype=False)
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_without_groups_cells_are_clustered_on_expression(files, tmp_path):
+    assert main(arguments(files, tmp_path, "--expression", files / "tpm.tsv", "--cells", files / "cells.tsv")) == 0
+    cells = table(tmp_path, "cells")
+    assert adjusted_rand_score(cells["leiden"], cells["group"]) > 0.9
+    assert cells["coverage_rate"].notna().all()
+    assert table(tmp_path, "autocorrelation")["pval_adj"].min() < 0.05
+    rna = mudata.read_h5mu(tmp_path / "results.h5mu")["rna"]
+    assert rna.to_df().sum(axis=1).tolist() == pytest.approx([1e6] * 80, rel=1e-3)
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_clusters_from_psi_are_called_circular(files, tmp_path, capsys):
+    assert main(arguments(files, tmp_path)) == 0
+    assert "p-values between them are circular" in capsys.readouterr().out
+    assert "p-values between them are circular" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not (tmp_path / "tables" / "autocorrelation.tsv").exists()
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--groupby", "group"], "--groupby needs --cells"),
+        (["--cells", "cells.tsv", "--groupby", "gruop"], "Did you mean 'group'"),
+        (["--cells", "cells.tsv", "--pseudotime", "donor"], "must be numeric"),
+        (["--cells", "cells.tsv", "--groupby", "pseudotime"], "continuous"),
+        (["--expression", "absent.tsv"], "absent.tsv"),
+        (["--gtf", "cells.tsv"], "cells.tsv"),
+        (["--out", "cells.tsv"], "is a file"),
+    ],
+)
+def test_bad_input_gives_one_message_and_no_output(files, tmp_path, capsys, monkeypatch, more, message):
+    monkeypatch.chdir(files)
+    assert main(arguments(files, tmp_path / "out", *more)) == 1
+    last_line = capsys.readouterr().err.splitlines()[-1]
+    assert last_line.startswith("scsplice: error: ")
+    assert message in last_line
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing_and_no_traceback(files, tmp_path, stop):
+    command = [sys.executable, "-m", "scsplice", *arguments(files, tmp_path / "out")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        process.stderr.readline()
+        assert list(tmp_path.iterdir())
+        process.send_signal(stop)
+        rest = process.stderr.read()
+    assert process.returncode == 128 + stop
+    assert "interrupted" in rest
+    assert "Traceback" not in rest
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize(
+    ("junctions", "more", "reader", "printed"),
+    [
+        (["solo_droplet"], [], "read_starsolo", "UMI counts are molecules"),
+        (["solo_smartseq/Solo.out"], [], "read_starsolo", "not in TPM"),
+        (["star"], [], "read_star", "no --expression"),
+        (["star"], ["--format", "bam"], "read_bam", "no --expression"),
+        (["star/part1.bam", "star/part2.bam"], [], "read_bam", "2 cells"),
+        (["featurecounts"], [], "read_junctions", "4 cells"),
+    ],
+)
+def test_each_kind_of_input_finds_its_reader(shared, tmp_path, capsys, monkeypatch, junctions, more, reader, printed):
+    monkeypatch.chdir(shared / "formats" / "ggal")
+    assert main(["run", *junctions, "--gtf", "genes.gtf", "--out", str(tmp_path), *more]) == 0
+    output = capsys.readouterr()
+    assert f"sp.io.{reader} " in output.err
+    assert printed in output.out
