@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsplice._core.columns import in_memory
 from scsplice._core.messages import some
 
 MAX_COUNT = np.iinfo(np.int32).max
@@ -13,6 +14,7 @@ MAX_COUNT = np.iinfo(np.int32).max
 
 def as_counts(matrix: Any, source: str) -> sparse.csc_matrix:
     """Return whole, non-negative counts as canonical int32 CSC, or say what is wrong with `source`."""
+    matrix = in_memory(matrix)
     counts = sparse.csc_matrix(matrix if sparse.issparse(matrix) else as_numbers(matrix, source))
     values = counts.data
     if values.dtype.kind == "f":

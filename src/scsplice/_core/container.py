@@ -17,7 +17,9 @@ from scsplice._core import keys
 def quiet_mudata() -> Iterator[None]:
     """Hide mudata's notices about its own future, which our users cannot act on."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=r"From 0\.4 \.update|The inplace keyword")
+        warnings.filterwarnings(
+            "ignore", message=r"From 0\.4 \.update|The inplace keyword|The behavior of .* concatenation"
+        )
         yield
 
 

@@ -1,18 +1,16 @@
 """The block driver: every tool reads its observations through it, a few events at a time."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scsplice._core import block, keys, resolve
+from scsplice._core import block, columns, keys, resolve
 from scsplice._core.block import Block
 from scsplice._core.checks import as_counts, as_psi
 from scsplice._core.messages import missing_step, unknown
-from scsplice._core.parallel import thread_map
 from scsplice._core.settings import settings
 
 Result = TypeVar("Result")
@@ -24,6 +22,30 @@ _FILTERS = {
     keys.ENOUGH_READS: "sp.tl.filter_reads",
     keys.COMPATIBLE: "sp.tl.filter_junctions",
 }
+
+
+class _Recipe(NamedTuple):
+    """What turns columns of the layers into a block."""
+
+    has_counts: bool
+    n_inclusion: np.ndarray
+    n_exclusion: np.ndarray
+    cells: np.ndarray | None
+
+    def block(self, events: np.ndarray, *parts: Any) -> Block:
+        if self.has_counts:
+            inclusion, exclusion = (
+                as_counts(parts[0], "The layer 'inclusion'"),
+                as_counts(parts[1], "The layer 'exclusion'"),
+            )
+            entries = block.from_counts(
+                inclusion, exclusion, events, self.n_inclusion[events], self.n_exclusion[events]
+            )
+        else:
+            entries = block.from_psi(as_psi(parts[0], "The layer 'psi'"), events)
+        for mask in parts[1 + self.has_counts :]:
+            entries = entries.within(sparse.csc_matrix(mask))
+        return entries if self.cells is None else entries.select(self.cells[entries.cells])
 
 
 class Observations:
@@ -43,11 +65,11 @@ class Observations:
         self.has_counts = resolve.has_counts(adata)
         self.n_cells = adata.n_obs
         self.events = np.arange(adata.n_vars) if events is None else np.asarray(events, dtype=np.int64)
-        self._cells = None if cells is None or cells.all() else cells
-        self._junctions = junctions_per_isoform(adata)
+        kept = None if cells is None or cells.all() else cells
+        self._recipe = _Recipe(self.has_counts, *junctions_per_isoform(adata), kept)
         names = [keys.INCLUSION, keys.EXCLUSION] if self.has_counts else [keys.PSI]
         layers = [adata.layers[name] for name in names] + ([] if mask is None else [_mask_layer(adata, mask)])
-        self._layers = [_by_column(layer if events is None else layer[:, self.events]) for layer in layers]
+        self._layers = layers
 
     def require_counts(self, purpose: str, alternative: str = "") -> None:
         """Refuse data that hold Psi alone."""
@@ -57,11 +79,26 @@ class Observations:
 
     def each(self, kernel: Callable[[Block], Result], description: str) -> Iterator[Result]:
         """Yield the kernel's result for each block, in the order of the events."""
+        layers, positions = self._layers, self.events
+        if lazy := [layer for layer in layers if columns.is_lazy(layer)]:
+            spans = columns.chunk_runs(lazy[0], positions)
+            layers = [_by_column(layer) for layer in layers]
+        else:
+            layers, positions = (
+                [_by_column(columns.take(layer, positions)) for layer in layers],
+                np.arange(len(positions)),
+            )
+            sizes = [
+                np.diff(layer.indptr) if sparse.issparse(layer) else np.full(len(positions), self.n_cells)
+                for layer in layers
+            ]
+            spans = columns.runs(np.sum(sizes, axis=0) + _ENTRIES_PER_EVENT, settings.block_size)
+        recipe, events = self._recipe, self.events  # Not `self`, which would send the layers along to a cluster.
 
-        def work(span: slice) -> Result:
-            return kernel(self._block(span))
+        def work(number: int, *parts: Any) -> Result:
+            return kernel(recipe.block(events[spans[number]], *parts))
 
-        return thread_map(work, self._spans(), description)
+        return columns.map_columns(work, layers, [positions[span] for span in spans], description)
 
     def map(self, kernel: Callable[[Block], Any], description: str) -> Any:
         """Run a kernel that returns an array, or a tuple of arrays, with a row per event; stack the rows."""
@@ -86,7 +123,7 @@ class Observations:
 
     def collect(self) -> Block:
         """Return all of the events as one block, for work on a chosen few."""
-        return self._block(slice(None))
+        return self._recipe.block(self.events, *(columns.take(layer, self.events) for layer in self._layers))
 
     def dense_psi(self) -> np.ndarray:
         """Return Psi as cells x events, NaN where unobserved, unless that would be too large."""
@@ -102,26 +139,6 @@ class Observations:
             psi[:, done : done + part.shape[1]] = part
             done += part.shape[1]
         return psi
-
-    def _spans(self) -> list[slice]:
-        sizes = np.full(len(self.events), _ENTRIES_PER_EVENT)
-        for layer in self._layers:
-            sizes += np.diff(layer.indptr) if sparse.issparse(layer) else self.n_cells
-        edges = [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // settings.block_size)) + 1), len(sizes)]
-        return [slice(start, stop) for start, stop in pairwise(edges)]
-
-    def _block(self, span: slice) -> Block:
-        events, layers = self.events[span], [layer[:, span] for layer in self._layers]
-        if self.has_counts:
-            inclusion = as_counts(layers.pop(0), "The layer 'inclusion'")
-            exclusion = as_counts(layers.pop(0), "The layer 'exclusion'")
-            n_inclusion, n_exclusion = (counts[events] for counts in self._junctions)
-            entries = block.from_counts(inclusion, exclusion, events, n_inclusion, n_exclusion)
-        else:
-            entries = block.from_psi(as_psi(layers.pop(0), "The layer 'psi'"), events)
-        if layers:
-            entries = entries.within(sparse.csc_matrix(layers[0]))
-        return entries if self._cells is None else entries.select(self._cells[entries.cells])
 
 
 def junctions_per_isoform(adata: AnnData) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from scsplice._core.messages import logger, some
 
 MIN_MATCHED_SHARE = 0.2
 _ID_COLUMNS = (keys.GENE_ID, "gene_ids")
-_SYMBOL_COLUMNS = (keys.GENE_NAME, "gene_symbols", "gene_short_name", "symbol")
+SYMBOL_COLUMNS = (keys.GENE_NAME, "gene_symbols", "gene_short_name", "symbol")
 
 
 def match_genes(features: pd.DataFrame, genes: pd.DataFrame, source: str = "the expression data") -> np.ndarray:
@@ -25,7 +25,7 @@ def match_genes(features: pd.DataFrame, genes: pd.DataFrame, source: str = "the 
         )
     distinct = own[named].astype(object).drop_duplicates()
     index = genes.index.to_series()
-    offered = [index, *(genes[key] for key in (*_ID_COLUMNS, *_SYMBOL_COLUMNS) if key in genes)]
+    offered = [index, *(genes[key] for key in (*_ID_COLUMNS, *SYMBOL_COLUMNS) if key in genes)]
     found = np.full(len(distinct), -1)
     for key in own:
         spellings = (_as_is, _bare_id) if key == keys.GENE_ID else (_as_is, _symbol_after_id)

@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import logging
+import math
 import sys
 import warnings
 from collections.abc import Collection, Iterable
@@ -56,6 +57,13 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
     """Refuse a value that is not among an option's choices."""
     if value not in choices:
         raise ValueError(f"`{option}` must be one of {some(choices, 20)}, not {value!r}.")
+
+
+def check_range(option: str, value: float | None, low: float = 0, high: float = math.inf) -> None:
+    """Refuse a given value that lies outside an option's range."""
+    if value is not None and not low <= value <= high:
+        allowed = f"be {low:,} or more" if high == math.inf else f"lie between {low:,} and {high:,}"
+        raise ValueError(f"`{option}` must {allowed}, not {value}.")
 
 
 def optional_library(module: str, purpose: str, *, package: str | None = None) -> ModuleType:

@@ -26,9 +26,6 @@ def thread_map(work: Callable[[Item], Result], items: Sequence[Item], descriptio
     """Yield `work(item)` in order, holding only a few results at a time."""
     if settings.n_jobs < 1:
         raise ValueError(f"`sp.settings.n_jobs` must be at least 1, not {settings.n_jobs}.")
-    if len(items) == 1:
-        yield work(items[0])
-        return
     running: deque[Future[Result]] = deque()
     with (
         _native_threads().limit(limits=1, user_api="blas"),  # BLAS would start threads within each of ours.

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from scsplice._core import keys, resolve
 from scsplice._core.docs import shared_params
+from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
-from scsplice._math.selection import check_range
 from scsplice._report import _verdict
 from scsplice._report._findings import FDR, tabulate_hits, tabulate_modalities
 from scsplice._report._methods import describe_methods
@@ -46,7 +46,7 @@ def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing repo
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     sp.report(mdata, pathlib.Path(folder) / "report.html", n_top=1)
     """
-    check_range("n_top", n_top, _MOST_PICTURES)
+    check_range("n_top", n_top, 0, _MOST_PICTURES)
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise ValueError(f"{str(path)!r} is not the name of an HTML file. Give a path such as 'report.html'.")

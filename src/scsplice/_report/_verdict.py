@@ -8,7 +8,7 @@ from scsplice._core import resolve
 from scsplice._core.block import Block
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
-from scsplice._math.selection import is_intermediate, reads, reads_per_junction, share
+from scsplice._math.selection import is_intermediate, reads, share
 from scsplice._math.summaries import summarise
 from scsplice.tl._technical import technical_model
 
@@ -62,7 +62,7 @@ def _molecules(data: Data, observations: Observations) -> tuple[float, float, fl
     rates = technical_model(data, store_fit=False).rates
 
     def kernel(block: Block) -> np.ndarray:
-        captured = np.maximum(reads_per_junction(block) / rates[block.cells], 1)
+        captured = np.maximum(block.depth() / rates[block.cells], 1)
         # At a low coverage rate most captured molecules give no read, and so say nothing about Psi.
         sequenced = np.minimum(captured, reads(block))
         return np.concatenate([_tally(captured), _tally(sequenced), [(sequenced >= ENOUGH_MOLECULES).sum()]])

@@ -8,7 +8,8 @@ from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
 from scsplice.get._results import results
 
-DIRECTIONS = ("NE", "SE", "NW", "SW")
+TOWARDS = {"NE": "bimodal", "SE": "excluded", "NW": "included", "SW": "middle"}
+DIRECTIONS = tuple(TOWARDS)
 
 
 @shared_params

@@ -43,7 +43,7 @@ def from_counts(
     (2, 2)
     """
     if isinstance(inclusion, pd.DataFrame) and isinstance(exclusion, pd.DataFrame):
-        exclusion = _in_order_of(inclusion, exclusion)
+        exclusion = in_order_of(inclusion, exclusion)
     included, excluded = (
         as_counts(inclusion, "`inclusion`").copy(),
         as_counts(exclusion, "`exclusion`").copy(),
@@ -52,7 +52,7 @@ def from_counts(
         raise ValueError(f"`inclusion` has shape {included.shape}, but `exclusion` {excluded.shape}. They must match.")
     included.eliminate_zeros()
     excluded.eliminate_zeros()
-    obs, var = _annotation(exclusion if isinstance(exclusion, pd.DataFrame) else inclusion, obs, var)
+    obs, var = aligned_annotation(exclusion if isinstance(exclusion, pd.DataFrame) else inclusion, obs, var)
     adata = new_splicing(included, excluded, obs=obs, var=var, umi=umi)
     junctions_per_isoform(adata)
     return _with_expression(adata, expression)
@@ -84,11 +84,11 @@ def from_psi(
     (2, 2)
     """
     values = np.array(as_psi(psi, "`psi`"), order="F")
-    obs, var = _annotation(psi, obs, var)
+    obs, var = aligned_annotation(psi, obs, var)
     return _with_expression(AnnData(obs=storable(obs), var=storable(var), layers={keys.PSI: values}), expression)
 
 
-def _in_order_of(inclusion: pd.DataFrame, exclusion: pd.DataFrame) -> pd.DataFrame:
+def in_order_of(inclusion: pd.DataFrame, exclusion: pd.DataFrame) -> pd.DataFrame:
     for what, first, second in zip(("cell", "event"), inclusion.axes, exclusion.axes, strict=True):
         check_unique(first, what, "`inclusion`")
         check_unique(second, what, "`exclusion`")
@@ -97,7 +97,7 @@ def _in_order_of(inclusion: pd.DataFrame, exclusion: pd.DataFrame) -> pd.DataFra
     return exclusion.loc[inclusion.index, inclusion.columns]
 
 
-def _annotation(table: Any, obs: pd.DataFrame | None, var: pd.DataFrame | None) -> list[pd.DataFrame]:
+def aligned_annotation(table: Any, obs: pd.DataFrame | None, var: pd.DataFrame | None) -> list[pd.DataFrame]:
     """Return `obs` and `var` with a row for each row and column of the table, in its order."""
     aligned = []
     for axis, (what, option, given) in enumerate((("cell", "obs", obs), ("event", "var", var))):

@@ -13,7 +13,7 @@ from scsplice._core import keys
 from scsplice._core.checks import as_numbers, check_unique
 from scsplice._core.container import new_mudata, storable
 from scsplice._core.messages import logger, some, unknown
-from scsplice.io._matrices import _annotation, _in_order_of, from_psi
+from scsplice.io._matrices import aligned_annotation, from_psi, in_order_of
 
 _NO_SIGNAL = r"(?i)^\s*(undetermined|undet\.?|no ct|n/?a|)\s*$"
 
@@ -65,11 +65,11 @@ def from_qpcr(
     cell_2      NaN
     """
     if isinstance(inclusion, pd.DataFrame) and isinstance(exclusion, pd.DataFrame):
-        exclusion = _in_order_of(inclusion, exclusion)
+        exclusion = in_order_of(inclusion, exclusion)
     included, excluded = _cycles(inclusion, "`inclusion`", n_cycles), _cycles(exclusion, "`exclusion`", n_cycles)
     if included.shape != excluded.shape:
         raise ValueError(f"`inclusion` has shape {included.shape}, but `exclusion` {excluded.shape}. They must match.")
-    obs, var = _annotation(exclusion if isinstance(exclusion, pd.DataFrame) else inclusion, obs, var)
+    obs, var = aligned_annotation(exclusion if isinstance(exclusion, pd.DataFrame) else inclusion, obs, var)
     with np.errstate(invalid="ignore"):  # No Ct on either side gives NaN, as it should.
         psi = expit(np.log(2) * (excluded - included))
     if expression is None:

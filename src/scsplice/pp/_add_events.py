@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from os import PathLike
 
+import numpy as np
 import pandas as pd
 from mudata import MuData
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.container import set_modality
 from scsplice._core.docs import shared_params
+from scsplice._core.driver import Observations
 from scsplice._core.messages import logger, some
 from scsplice._math.splice_graph import positions
 from scsplice.io._event_rows import stack_events
@@ -76,7 +78,7 @@ def add_events(
     store.record(adata, "add_events", tool="add_events", params={"annotation": annotation, "replace": replace})
     junctions.var = junctions.var.assign(**marks)
     set_modality(data, keys.SPLICING, adata)
-    n_seen = ((adata.layers[keys.INCLUSION].getnnz(axis=0) + adata.layers[keys.EXCLUSION].getnnz(axis=0)) > 0).sum()
+    n_seen = np.count_nonzero(Observations(adata).map(lambda block: np.diff(block.indptr), "Counting"))
     logger.info(f"Counted {adata.n_vars:,} events, of which {n_seen:,} have reads.")
     return data if copy else None
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.checks import as_numbers, check_unique
+from scsplice._core.columns import in_memory
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, some, unknown
 from scsplice._core.parallel import thread_map
@@ -86,7 +87,7 @@ def _expression(rna: AnnData, layer: str | None, source: str) -> Any:
     """Return floats with each cell's values side by side: canonical CSR, or a C-ordered array."""
     if layer is not None and layer not in rna.layers:
         raise unknown("expression layer", layer, filter(None, rna.layers))
-    matrix = rna.X if layer is None else rna.layers[layer]
+    matrix = in_memory(rna.X if layer is None else rna.layers[layer])
     if matrix is None or 0 in matrix.shape:
         raise ValueError(f"The data hold no expression. Pass the MuData or its `rna` modality. {_REMEDY}")
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from scsplice._core import keys, resolve, store
+from scsplice._core import columns, keys, resolve, store
 from scsplice._core.checks import as_counts
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice, logger, missing_step
@@ -62,11 +62,12 @@ def coverage_rate(
 
     entries = (np.ones(len(constitutive)), (np.arange(len(constitutive)), molecules.genes))
     gene_of_junction = sparse.csc_matrix(entries, shape=(len(constitutive), molecules.counts.shape[1]))
-    reads = as_counts(junctions.X[:, constitutive], "The 'junctions' modality") @ gene_of_junction
+    reads = as_counts(columns.take(junctions.X, constitutive), "The 'junctions' modality") @ gene_of_junction
+    n_junctions = np.bincount(molecules.genes).astype(float)
+    if "n_constitutive" in junctions.var:  # A junction with no read in any cell has no column, yet it counts.
+        n_junctions[molecules.genes] = junctions.var["n_constitutive"].to_numpy()[constitutive]
     rates, cells = np.full(adata.n_obs, np.nan), molecules.measured
-    rates[cells] = _METHODS[method](
-        take_rows(reads.tocsr(), rows[cells]), molecules.counts[cells], np.bincount(molecules.genes).astype(float)
-    )
+    rates[cells] = _METHODS[method](take_rows(reads.tocsr(), rows[cells]), molecules.counts[cells], n_junctions)
     if np.isnan(rates).all():
         raise ValueError(
             "No cell has a read on a constitutive junction of an expressed gene. "

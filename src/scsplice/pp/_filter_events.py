@@ -7,9 +7,9 @@ from scsplice._core.block import Block
 from scsplice._core.container import refresh
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
-from scsplice._core.messages import logger
+from scsplice._core.messages import check_range, logger
 from scsplice._core.resolve import Data
-from scsplice._math.selection import check_range, group_sizes, is_common, is_intermediate, share
+from scsplice._math.selection import group_sizes, is_common, is_intermediate, share
 from scsplice._math.summaries import Summary, summarise
 
 
@@ -69,7 +69,7 @@ def filter_events(
     adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
     n_groups = len(groups.names)
     min_groups = n_groups if min_groups is None else min_groups
-    check_range("min_groups", min_groups, n_groups)
+    check_range("min_groups", min_groups, 0, n_groups)
     observations = Observations(adata)
     if min_reads:
         observations.require_counts("`min_reads`", "Filter by `min_cells` instead.")

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from mudata import MuData
 from scipy import sparse
 
-from scsplice._core import keys, resolve, store
+from scsplice._core import columns, keys, resolve, store
 from scsplice._core.checks import as_counts
 from scsplice._core.container import set_modality
 from scsplice._core.docs import shared_params
-from scsplice._core.messages import check_choice, logger
+from scsplice._core.messages import check_choice, check_range, logger
 from scsplice._math import splice_graph as graph
-from scsplice._math.selection import check_range
 from scsplice._math.splice_graph import SPAN
 from scsplice.io._event_rows import exclusive_exon_rows, rival_intron_rows, skipped_exon_rows, stack_events
 from scsplice.pp import _gene_models as axis
@@ -79,18 +79,17 @@ def find_events(
     if max_exon_length is None:
         max_exon_length = _LONGEST_EXON if annotation is None else _LONGEST_NOVEL_EXON
     check_range("min_reads", min_reads)
-    check_range("max_exon_length", max_exon_length, _EXON_LENGTH_LIMIT)
+    check_range("max_exon_length", max_exon_length, 0, _EXON_LENGTH_LIMIT)
     data = resolve.writable(data, copy)
     junctions = resolve.modality(data, keys.JUNCTIONS)
-    counts = as_counts(junctions.X, JUNCTION_SOURCE)
-    if not counts.nnz:
-        raise ValueError("No cell has a junction read, so there are no events. Check the files that were read.")
     pooled = resolve.is_umi(junctions) if pooled is None else pooled
 
     contigs = axis.contig_names(junctions.var)
     models = None if annotation is None else axis.read_gene_models(annotation, contigs)
     spans = axis.with_strands(axis.on_axis(junctions.var, contigs), models)
-    seen = _distinct_junctions(spans, counts)
+    seen = _distinct_junctions(spans, junctions.X)
+    if not seen["reads"].any():
+        raise ValueError("No cell has a junction read, so there are no events. Check the files that were read.")
     introns = seen.loc[seen["reads" if pooled else "most"] >= max(min_reads, 1), SPAN]
     support = (
         f"{len(introns):,} of {len(seen):,} junctions have min_reads={min_reads} "
@@ -135,17 +134,25 @@ def _genes_of_junctions(events: pd.DataFrame, junctions: pd.DataFrame) -> dict[s
     return {name: pd.Categorical(genes[name].astype(object)) for name in names}
 
 
-def _distinct_junctions(spans: pd.DataFrame, counts: sparse.csc_matrix) -> pd.DataFrame:
+def _distinct_junctions(spans: pd.DataFrame, counts: Any) -> pd.DataFrame:
     """Return the sorted junctions with their `reads` in all cells, and the `most` in one."""
     same = spans.groupby(SPAN).ngroup().to_numpy()
     firsts = np.unique(same, return_index=True)[1]
     if len(firsts) < len(spans):  # Some were listed both with and without a strand.
-        counts = counts @ sparse.csc_matrix((np.ones(len(same), np.int32), (np.arange(len(same)), same)))
+        united = sparse.csc_matrix((np.ones(len(same), np.int32), (np.arange(len(same)), same)))
+        counts = columns.products(lambda part, picks: as_counts(part, JUNCTION_SOURCE) @ picks[0], counts, [united])
         spans, firsts = spans.iloc[firsts], np.arange(len(firsts))
-    filled = np.flatnonzero(np.diff(counts.indptr))
-    reads, most = np.zeros((2, len(spans)), dtype=np.int64)
-    reads[filled] = np.add.reduceat(counts.data, counts.indptr[filled], dtype=np.int64)
-    most[filled] = np.maximum.reduceat(counts.data, counts.indptr[filled])
+
+    def totals(_: int, part: Any) -> np.ndarray:
+        part = as_counts(part, JUNCTION_SOURCE)
+        filled, found = np.flatnonzero(np.diff(part.indptr)), np.zeros((2, part.shape[1]), np.int64)
+        found[0, filled] = np.add.reduceat(part.data, part.indptr[filled], dtype=np.int64)
+        found[1, filled] = np.maximum.reduceat(part.data, part.indptr[filled])
+        return found
+
+    every = np.arange(len(spans))
+    wanted = [every[run] for run in columns.chunk_runs(counts, every)] if columns.is_lazy(counts) else [every]
+    reads, most = np.hstack(list(columns.map_columns(totals, [counts], wanted, "Junction totals")))
     return spans.assign(reads=reads, most=most).iloc[firsts]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from scsplice._core import keys, resolve
+from scsplice._core.columns import take
 from scsplice._core.genes import match_genes
 from scsplice._core.messages import missing_step
 from scsplice._core.resolve import Data
@@ -41,7 +42,7 @@ def gene_molecules(data: Data, features: pd.DataFrame) -> GeneMolecules:
     rows = resolve.rows(resolve.splicing(data).obs_names, rna, "The 'rna' modality")
     positions = match_genes(features, rna.var)
     columns, genes = np.unique(positions, return_inverse=True)
-    counts = take_rows(sparse.csr_matrix(rna.layers[keys.MRNA][:, columns]), rows)
+    counts = take_rows(sparse.csr_matrix(take(rna.layers[keys.MRNA], columns % rna.n_vars)), rows)
     counts.data[columns[counts.indices] < 0] = 0
     counts.sort_indices()
     outlier = np.broadcast_to(rna.obs.get(keys.CENSUS_OUTLIER, False), rna.n_obs).astype(bool)

@@ -1,7 +1,8 @@
 """Count the isoforms of events from junction counts."""
 
-from functools import reduce
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from anndata import AnnData
 from mudata import MuData
 from scipy import sparse
 
-from scsplice._core import keys, resolve
+from scsplice._core import columns, keys, resolve
 from scsplice._core.checks import as_counts
 from scsplice._core.container import new_splicing
 from scsplice._core.coordinates import parse_junctions, standard_contigs
@@ -20,25 +21,14 @@ JUNCTION_SOURCE = "The 'junctions' modality"
 _QC = ["total_reads", "n_observed", "observed_share", "binary_share", "mean_psi", "testable", "well_covered"]
 
 
-class IsoformColumns(NamedTuple):
-    """For the first, second, ... junction of each isoform, a 0/1 matrix of junction columns x events."""
-
-    inclusion: list[sparse.csc_matrix]
-    exclusion: list[sparse.csc_matrix]
-
-
-def count_isoforms(counts: Any, columns: IsoformColumns, *, umi: bool) -> tuple[sparse.csc_matrix, sparse.csc_matrix]:
-    """Return inclusion and exclusion counts for any run of cells x junctions."""
+def _count_isoform(counts: Any, junctions: Sequence[sparse.csc_matrix], *, umi: bool) -> sparse.csc_matrix:
+    """Count one isoform, given a 0/1 matrix of columns x events for its first, second, ... junction."""
     counts = as_counts(counts, JUNCTION_SOURCE)
-
-    def count(junctions: list[sparse.csc_matrix]) -> sparse.csc_matrix:
-        # One molecule can be seen on both junctions of an isoform.
-        parts = [counts @ each for each in junctions] if umi else [counts @ sum(junctions)]
-        total = reduce(sparse.csc_matrix.maximum, parts)
-        total.sort_indices()
-        return as_counts(total, "The sum over an isoform's junctions")
-
-    return count(columns.inclusion), count(columns.exclusion)
+    # One molecule can be seen on both junctions of an isoform.
+    parts = [counts @ each for each in junctions] if umi else [counts @ sum(junctions)]
+    total = reduce(sparse.csc_matrix.maximum, parts)
+    total.sort_indices()
+    return as_counts(total, "The sum over an isoform's junctions")
 
 
 def event_introns(events: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +70,10 @@ def junction_columns(junctions: pd.DataFrame, introns: pd.DataFrame, n_events: i
 def counted_events(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
     """Make the `splicing` modality for some events, in all cells of `junctions`."""
     introns, umi = event_introns(events), resolve.is_umi(junctions)
-    columns = IsoformColumns(*junction_columns(junctions.var, introns, len(events)))
+    inclusion, exclusion = (
+        columns.products(partial(_count_isoform, umi=umi), junctions.X, picks)
+        for picks in junction_columns(junctions.var, introns, len(events))
+    )
     sizes = {
         name: np.bincount(introns["event"][introns["isoform"] == isoform], minlength=len(events))
         for isoform, name in enumerate((keys.N_INCLUSION, keys.N_EXCLUSION))
@@ -89,7 +82,7 @@ def counted_events(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) 
     for name in (keys.INCLUSION_JUNCTIONS, keys.EXCLUSION_JUNCTIONS):  # Spares them a slow natural sort.
         codes, distinct = pd.factorize(var[name].to_numpy(dtype=object))
         var[name] = pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object))
-    return new_splicing(*count_isoforms(junctions.X, columns, umi=umi), obs=obs, var=var, umi=umi)
+    return new_splicing(inclusion, exclusion, obs=obs, var=var, umi=umi)
 
 
 def inherited_obs(mdata: MuData) -> pd.DataFrame:

@@ -6,9 +6,9 @@ from anndata import AnnData
 from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
-from scsplice._core.messages import logger
+from scsplice._core.messages import check_range, logger
 from scsplice._core.resolve import Data
-from scsplice._math.selection import check_range, share
+from scsplice._math.selection import share
 from scsplice._math.totals import Totals, block_totals, combine
 
 

@@ -75,7 +75,7 @@ def autocorrelation(
     adata = resolve.splicing(data)
     params = {"method": method, "neighbors_key": neighbors_key, "min_cells": min_cells, "mask": mask}
     if method == "molecules":
-        Observations(adata, events=np.arange(0)).require_counts(
+        Observations(adata).require_counts(
             "`method='molecules'`", "`method='geary'` works on Psi alone, and so does `sp.tl.kruskal`."
         )
         columns = _by_molecules(data, resolve.graph(data, neighbors_key), mask, min_cells)

@@ -10,12 +10,13 @@ from scipy import sparse
 from scsplice._core import keys, resolve
 from scsplice._core.block import Block
 from scsplice._core.checks import as_counts
+from scsplice._core.columns import is_lazy, take
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
+from scsplice._core.messages import check_range
 from scsplice._math.junction_cases import junction_cases
-from scsplice._math.selection import check_range
 from scsplice.pp._isoform_counts import JUNCTION_SOURCE, event_introns, junction_columns
-from scsplice.tl._filters import _write_flags
+from scsplice.tl._filters import write_flags
 
 _FOREIGN = 2  # Beside the isoforms 0 and 1
 
@@ -72,9 +73,7 @@ def filter_junctions(
         return junction_cases(exclusion, inclusion, foreign, min_reads, max_imbalance)
 
     params = {"min_reads": min_reads, "max_imbalance": max_imbalance}
-    _write_flags(
-        adata, observations, [lambda block: judge(block)[1]], key_added, tool="filter_junctions", params=params
-    )
+    write_flags(adata, observations, [lambda block: judge(block)[1]], key_added, tool="filter_junctions", params=params)
     adata.layers.pop(f"{key_added}_case", None)  # It would belong to an earlier run.
     if cases:
         parts = observations.each(lambda block: block.matrix(judge(block)[0]), "Cases")
@@ -95,14 +94,17 @@ def _junction_reads(mdata: MuData) -> Callable[[Block], np.ndarray]:
     columns = junction_columns(junctions.var, introns, adata.n_vars)
     exists = np.zeros((3, len(columns[0]), adata.n_vars), dtype=bool)
     exists[introns["isoform"], introns["rank"], introns["event"]] = True
-    counts = as_counts(junctions.X, JUNCTION_SOURCE)
+    counts = junctions.X if is_lazy(junctions.X) else as_counts(junctions.X, JUNCTION_SOURCE)
 
     def reads(block: Block) -> np.ndarray:
         events = block.per_entry(np.arange(len(block.events)))
         found = np.zeros((*exists.shape[:2], len(events)))
         for isoform, ranks in enumerate(columns if len(events) else []):
             for rank, chosen in enumerate(ranks):
-                of_block = counts @ chosen[:, block.events]
+                pick = chosen[:, block.events]
+                needed = np.unique(pick.indices)
+                # This runs inside a task, which must not wait for the cluster.
+                of_block = as_counts(take(counts, needed, scheduler="synchronous"), JUNCTION_SOURCE) @ pick[needed]
                 of_block.sort_indices()
                 found[isoform, rank] = of_block[rows[block.cells], events]
         return np.where(exists[:, :, block.events[events]], found, np.nan)

@@ -10,9 +10,9 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.block import Block
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
-from scsplice._core.messages import logger, warn
+from scsplice._core.messages import check_range, logger, warn
 from scsplice._core.resolve import Data
-from scsplice._math.selection import check_range, reads, reads_per_junction
+from scsplice._math.selection import reads
 from scsplice.pp._gene_molecules import gene_molecules
 
 Rule = Callable[[Block], np.ndarray]
@@ -66,9 +66,9 @@ def filter_molecules(
     else:
         rules = [_expressed_enough(data, min_molecules)] if use_census else []
         needed = min_molecules * resolve.coverage_rates(data)
-        rules.append(lambda block: reads_per_junction(block) >= needed[block.cells])
+        rules.append(lambda block: block.depth() >= needed[block.cells])
     params = {"min_molecules": min_molecules, "use_census": use_census}
-    _write_flags(adata, observations, rules, key_added, tool="filter_molecules", params=params)
+    write_flags(adata, observations, rules, key_added, tool="filter_molecules", params=params)
     return data if copy else None
 
 
@@ -107,10 +107,10 @@ def filter_reads(
     adata = resolve.splicing(data)
     observations = Observations(adata)
     observations.require_counts("The read filter")
-    depth = reads_per_junction if scaled else reads
+    depth = Block.depth if scaled else reads
     rules: list[Rule] = [lambda block: depth(block) >= min_reads]
     params = {"min_reads": min_reads, "scaled": scaled}
-    _write_flags(adata, observations, rules, key_added, tool="filter_reads", params=params)
+    write_flags(adata, observations, rules, key_added, tool="filter_reads", params=params)
     return data if copy else None
 
 
@@ -135,7 +135,7 @@ def _expressed_enough(data: Data, min_molecules: float) -> Rule:
     return passes
 
 
-def _write_flags(
+def write_flags(
     adata: AnnData, observations: Observations, rules: list[Rule], key: str, *, tool: str, params: dict[str, Any]
 ) -> None:
     if key in (keys.INCLUSION, keys.EXCLUSION, keys.PSI) or (key in adata.layers and adata.layers[key].dtype != bool):

@@ -88,7 +88,7 @@ def modality(
 def _by_molecules(data: Data, observations: Observations, groups: Groups) -> tuple[np.ndarray, np.ndarray, Fields]:
     observations.require_counts("`method='molecules'`", "`method='anchor'` and `method='quartiles'` work on Psi alone.")
     technical, codes, n_groups = technical_model(data), groups.codes, len(groups.names)
-    judge = shapes.Judge(technical, set(zip(*junctions_per_isoform(resolve.splicing(data)), strict=True)))
+    judge = shapes.Judge(technical, sorted(set(zip(*junctions_per_isoform(resolve.splicing(data)), strict=True))))
     kappa = technical.kappa()
 
     def kernel(block: Block) -> tuple[np.ndarray, ...]:

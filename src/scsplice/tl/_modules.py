@@ -9,11 +9,11 @@ from scipy import sparse
 from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
-from scsplice._core.messages import logger, missing_step, warn
+from scsplice._core.messages import check_range, logger, missing_step, warn
 from scsplice._core.resolve import Data
 from scsplice._math import modules as clustering
 from scsplice._math.neighbor_mean import neighbor_mean
-from scsplice.tl._neighborhoods import check_range, embedded_cells, neighborhoods
+from scsplice.tl._neighborhoods import embedded_cells, neighborhoods
 
 _SOURCES = ("psix", "autocorrelation", "trend")
 # The correlations take memory with the square of this.

@@ -9,12 +9,6 @@ from scsplice._math.gaussian_graph import gaussian_weights, nearest_others
 from scsplice.pp._gaussian_neighbors import first_columns, neighbor_count
 
 
-def check_range(option: str, value: float | None, low: float, high: float) -> None:
-    """Refuse a given value that lies outside an option's range."""
-    if value is not None and not low <= value <= high:
-        raise ValueError(f"`{option}` must be from {low:,} to {high:,}, not {value}.")
-
-
 def embedded_cells(data: Data, use_rep: str, n_pcs: int | None) -> np.ndarray:
     """Return the first `n_pcs` columns of an embedding, NaN for the cells that it lacks."""
     return first_columns(resolve.embedding(data, use_rep), n_pcs, use_rep)

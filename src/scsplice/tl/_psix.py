@@ -6,11 +6,12 @@ from scsplice._core import resolve, store
 from scsplice._core.block import Block
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
+from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._math import fdr, psix_null
 from scsplice._math.psix import score, whole_molecules
-from scsplice.tl._neighborhoods import check_range, embedded_cells, neighborhoods
-from scsplice.tl._technical import _given_rates, technical_model
+from scsplice.tl._neighborhoods import embedded_cells, neighborhoods
+from scsplice.tl._technical import given_rates, technical_model
 
 
 @shared_params
@@ -81,7 +82,7 @@ def psix(
     check_range("n_permutations", n_permutations, 0, 1_000_000)
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    Observations(adata, mask=mask, events=np.arange(0)).require_counts(
+    Observations(adata, mask=mask).require_counts(
         "Psix", "Use `sp.tl.autocorrelation(data, method='geary')` or `sp.tl.kruskal`, which work on Psi alone."
     )
     seeds = np.random.default_rng(rng).integers(2**64, size=adata.n_vars, dtype=np.uint64)
@@ -131,7 +132,7 @@ def psix(
 
 def _rates(data: Data) -> np.ndarray:
     """Return each cell's reads per junction and molecule. A cell that lacks a given rate takes the median."""
-    adata, given = resolve.splicing(data), _given_rates(data)
+    adata, given = resolve.splicing(data), given_rates(data)
     if resolve.is_umi(adata):
         return np.ones(adata.n_obs)
     return technical_model(data).rates if given is None else given.fillna(given.median()).to_numpy()

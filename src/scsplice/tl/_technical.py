@@ -11,7 +11,7 @@ from scsplice._core.driver import Observations, junctions_per_isoform
 from scsplice._core.messages import logger, warn
 from scsplice._core.resolve import Data
 from scsplice._math.molecules import cell_rates
-from scsplice._math.molecules.bias import TYPICAL_BIAS, isoform_bias
+from scsplice._math.molecules.bias import isoform_bias
 from scsplice._math.molecules.technical import RateFit, Technical, fit_rate
 from scsplice._math.summaries import summarise
 
@@ -45,20 +45,21 @@ def fit_technical(data: Data, *, copy: bool = False) -> Data | None:
     >>> rates = mdata["splicing"].obs["fitted_coverage_rate"]
     """
     data = resolve.writable(data, copy)
-    _fit(resolve.splicing(data), _given_rates(data), store_fit=True)
+    _fit(resolve.splicing(data), given_rates(data), store_fit=True)
     return data if copy else None
 
 
 def technical_model(data: Data, *, store_fit: bool = True) -> Technical:
     """Return the stored parameters, fitting them first unless they match today's cells, counts and rates."""
-    adata, given = resolve.splicing(data), _given_rates(data)
+    adata, given = resolve.splicing(data), given_rates(data)
     if not _is_current(adata, given):
         return _fit(adata, given, store_fit=store_fit)
     params = store.records(adata)[TECHNICAL].params
     return Technical(adata.obs[FITTED_RATE].to_numpy(dtype=float), *(params[name] for name in Technical._fields[1:]))
 
 
-def _given_rates(data: Data) -> pd.Series | None:
+def given_rates(data: Data) -> pd.Series | None:
+    """Return `obs["coverage_rate"]` where it applies, NaN for the cells on which Census failed."""
     adata = resolve.splicing(data)
     if resolve.is_umi(adata) or not resolve.has_column(data, keys.COVERAGE_RATE):
         return None
@@ -92,9 +93,9 @@ def _totals(block: Block) -> tuple[np.ndarray, ...]:
 def _fit(adata: AnnData, given: pd.Series | None, *, store_fit: bool) -> Technical:
     observations = Observations(adata)
     observations.require_counts("The molecule model")
-    per_cell, per_event = np.zeros((4, adata.n_obs)), []
+    per_cell, per_event = np.zeros(()), []
     for of_cells, totals in observations.each(lambda block: (cell_rates.totals(block), _totals(block)), "Depth"):
-        per_cell += of_cells
+        per_cell = per_cell + of_cells
         per_event.append(totals)
     n_cells, psi_sum, reads = (np.concatenate(field) for field in zip(*per_event, strict=True))
 
@@ -103,15 +104,14 @@ def _fit(adata: AnnData, given: pd.Series | None, *, store_fit: bool) -> Technic
     elif not reads.any():
         raise ValueError("No event has a read in any cell, so there is nothing to model. Check the input files.")
     else:
-        relative = cell_rates.relative_rates(*per_cell)
+        relative = cell_rates.relative_rates(per_cell, n_cells)
         if given is not None:
             relative = given.fillna(pd.Series(relative * np.nanmedian(given / relative), given.index)).to_numpy()
         sample = Observations(adata, events=_telling_events(adata, n_cells, psi_sum)).collect()
         fit = fit_rate(sample, relative)
         scale, source = (fit.scale, "counts") if given is None else _check_given_rate(adata, fit)
         spread = float(np.hypot(fit.event_spread, fit.log2_error if scale == fit.scale else 0))
-        technical = Technical(relative * scale, fit.amplification, spread, TYPICAL_BIAS)
-        technical = technical._replace(isoform_bias=isoform_bias(sample, technical.kappa()))
+        technical = Technical(relative * scale, fit.amplification, spread, isoform_bias(sample))
         logger.info(f"Coverage rate, from {source}: median {np.median(technical.rates):.2g} reads per molecule.")
     if store_fit:
         params = dict(zip(Technical._fields[1:], technical[1:], strict=True))

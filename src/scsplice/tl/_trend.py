@@ -38,8 +38,8 @@ def trend(
 ) -> Data | None:
     """Test whether mean Psi changes along pseudotime, or any numeric column, steadily or not.
 
-    A line and a spline with four degrees of freedom are fitted to the column's ranks, with each cell weighed by
-    the molecules behind its reads.
+    A line and a spline with four degrees of freedom are fitted, with each cell weighed by the molecules
+    behind its reads.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ def trend(
     """
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    Observations(adata, mask=mask, events=np.arange(0)).require_counts(
+    Observations(adata, mask=mask).require_counts(
         "`sp.tl.trend`", "`sp.tl.kruskal` on bins and `sp.tl.autocorrelation(method='geary')` work on Psi alone."
     )
     model = trend_model(data, key, covariates, store_fit=True)
@@ -110,7 +110,7 @@ def trend_model(data: Data, key: str, covariates: str | Sequence[str] | None, *,
         weighted = weights.weigh(block, kappa, levels.codes, n_levels)
         means = weights.levels(block, weighted, levels.codes, n_levels)
         sums = regression.strata_of_cells(block, weighted, means, strata.codes, levels.codes[strata.example])
-        observed = np.zeros((len(block.events), len(axis.rank)), bool)
+        observed = np.zeros((len(block.events), len(axis.place)), bool)
         observed[np.repeat(np.arange(len(observed)), np.diff(sums.indptr)), bins[strata.example[sums.stratum]]] = True
         return regression.fit(sums, design, technical.isoform_bias), observed, means
 

@@ -11,7 +11,7 @@ TYPICAL_BIAS = 0.2
 _BIASES = np.linspace(0, 0.3, 31)
 
 
-def isoform_bias(sample: Block, kappa: np.ndarray) -> float:
+def isoform_bias(sample: Block) -> float:
     """Estimate the root mean square, over events, of the log ratio of the two isoforms' rates.
 
     Such a bias moves the mean over reads in full, and the mean over cells only where a cell holds several
@@ -25,15 +25,13 @@ def isoform_bias(sample: Block, kappa: np.ndarray) -> float:
         mean = np.bincount(event, weighted.weighted_psi) / total
         return mean, (weighted.weighted_psi - mean[event] * weighted.weight) / total[event]
 
-    rho, plain_mean = weights.spread(sample, kappa, np.zeros(sample.n_cells, np.int32), 1)
+    one_level, plain_mean = np.zeros(sample.n_cells, np.int32), np.bincount(event, sample.psi) / np.bincount(event)
     by_cell = weights.thinned(sample, no_noise, np.ones(n_events), plain_mean)
     cell_mean, cell_influence = mean_and_influence(by_cell)
     read_mean, read_influence = mean_and_influence(weights.thinned(sample, no_noise, np.zeros(n_events), plain_mean))
     noise = np.bincount(event, (read_influence - cell_influence) ** 2) + 1e-6
 
-    # The mean over cells is shielded as far as two reads of one cell tend to come from the same isoform.
-    alike = rho[event] + (1 - rho[event]) * kappa[sample.cells] / (sample.depth() + kappa[sample.cells])
-    shielded = np.bincount(event, by_cell.shielded * alike) / np.bincount(event, by_cell.weight)
+    shielded = weights.levels(sample, by_cell, one_level, 1).shielded[:, 0]
     variance = noise + np.outer(_BIASES, cell_mean * (1 - cell_mean) * shielded) ** 2
     log_likelihood = -0.5 * (np.log(variance) + (read_mean - cell_mean) ** 2 / variance).sum(axis=1)
     return float(np.sqrt(softmax(log_likelihood - 0.5 * (_BIASES / TYPICAL_BIAS) ** 2) @ _BIASES**2))

@@ -9,30 +9,47 @@ from numba import njit
 
 from scsplice._core.block import Block
 
-_RARE_SHARE = 0.35
+# Events fall into classes by the share of cells that show them. A class is rare for a cell that shows as few of its
+# events as the first edge, so poor cells, which miss the rarest events altogether, draw on commoner ones.
+_CLASS_EDGES = np.array([0.35, 0.7, 0.92])
 _EVENTS_FOR_HALF_TRUST = 20
-_LOG = np.log(np.maximum(np.arange(4096), 1))
+# In 256ths, so that float32 sums are exact, and the same however the events are split into blocks.
+_LOG = np.round(256 * np.log(np.maximum(np.arange(4096), 1))) / 256
+
+
+def classes(n_observed: np.ndarray, n_cells: int) -> np.ndarray:
+    """Return each event's class."""
+    return np.searchsorted(_CLASS_EDGES * n_cells, n_observed)
+
+
+def totals(block: Block) -> np.ndarray:
+    """Return, as cells x classes, the observed events and their log reads; the last class has depth for the latter."""
+    return _totals(block, classes(np.diff(block.indptr), block.n_cells), len(_CLASS_EDGES))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def totals(block: Block) -> np.ndarray:
-    """Return four rows over cells: depth, observed events, and the log reads and number of the rare ones."""
-    found = np.zeros((block.n_cells, 4))
-    for event in range(len(block.events)):
-        is_rare = block.indptr[event + 1] - block.indptr[event] < _RARE_SHARE * block.n_cells
+def _totals(block: Block, class_of: np.ndarray, last: int) -> np.ndarray:
+    found = np.zeros((block.n_cells, last + 1, 2), np.float32)
+    for event, own in enumerate(class_of):
         per_inclusion, per_exclusion = 1 / block.n_inclusion[event], 1 / block.n_exclusion[event]
         for entry in range(block.indptr[event], block.indptr[event + 1]):
             cell, reads = block.cells[entry], np.int64(block.inclusion[entry]) + block.exclusion[entry]
-            found[cell, 0] += block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion
-            found[cell, 1] += 1
-            if is_rare:
-                found[cell, 2] += _LOG[min(reads, len(_LOG) - 1)]
-                found[cell, 3] += 1
-    return found.T
+            found[cell, last, 1] += block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion
+            found[cell, own, 0] += 1
+            if own < last:
+                found[cell, own, 1] += _LOG[min(reads, len(_LOG) - 1)]
+    return found
 
 
-def relative_rates(depth: np.ndarray, n_events: np.ndarray, log_reads: np.ndarray, n_rare: np.ndarray) -> np.ndarray:
-    """Return rates with median 1: those that rare events show, shrunk towards proportion to depth."""
+def relative_rates(by_cell: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
+    """Return rates with median 1: those that rare events show, shrunk towards proportion to depth.
+
+    `by_cell` is the sum of `totals` over all blocks, and `n_observed` has each event's observed cells.
+    """
+    depth, n_events = by_cell[:, -1, 1], by_cell[:, :, 0].sum(axis=1)
+    class_sizes = np.bincount(classes(n_observed, len(depth)), minlength=len(_CLASS_EDGES) + 1)[:-1]
+    is_rare = (by_cell[:, :-1, 0] <= _CLASS_EDGES[0] * class_sizes) | (_CLASS_EDGES[0] == _CLASS_EDGES)
+    n_rare, log_reads = (by_cell[:, :-1] * is_rare[..., None]).sum(axis=1).T
     seen = depth > 0
     # A depth from few events is mostly their expression.
     trust = np.median(n_events[seen]) / (np.median(n_events[seen]) + _EVENTS_FOR_HALF_TRUST)

@@ -14,6 +14,8 @@ from scsplice._core.block import Block
 from scsplice._math.molecules.weights import Levels, Weighted
 
 _TOLERANCE, _MOST_STEPS, _ALIASED = 1e-5, 40, 1e-9
+# The events with the largest bias also have the fewest molecules per read, so its typical size is too small a guard.
+_BIAS_TAILS = 1.5
 
 
 class Strata(NamedTuple):
@@ -75,7 +77,7 @@ def fit(strata: Strata, design: Design, isoform_bias: float, use: np.ndarray | N
     Each event's isoform bias is a random effect. Without it, a change in expression would pass for one in Psi.
     """
     size = strata.size if use is None else strata.size * use
-    bias = strata.shielded * isoform_bias
+    bias = strata.shielded * isoform_bias * _BIAS_TAILS
     return Fit(*_fit_all(strata._replace(size=size, shielded=bias), design))
 
 

@@ -1,9 +1,11 @@
 """Modalities under the molecule model: the posterior of each family of shapes."""
 
 import numpy as np
+from scipy.special import softmax
 
 from scsplice._core import keys
 from scsplice._core.block import Block
+from scsplice._core.parallel import thread_map
 from scsplice._math.molecules import evidence
 from scsplice._math.molecules.likelihood import SHAPE_CONCENTRATION, SHAPE_MEAN
 from scsplice._math.molecules.technical import Technical, mean_over_median, step_weights
@@ -24,12 +26,13 @@ _INTERMEDIATE = 0.2
 class Judge:
     """Judges blocks of events against tables that are built once."""
 
-    def __init__(self, technical: Technical, junctions: set[tuple[int, int]]) -> None:
+    def __init__(self, technical: Technical, junctions: list[tuple[int, int]]) -> None:
         reach = np.ceil(2.2 * technical.event_spread)
-        log2_steps = np.arange(-reach, reach + 1)
+        self.log2_steps = log2_steps = np.arange(-reach, reach + 1)
         self.log_prior = np.log(step_weights(log2_steps, 0, technical.event_spread or 1))
         self.ladder = evidence.ladder(technical.rates / mean_over_median(technical.event_spread), log2_steps)
-        self.tables = {pair: self.ladder.tables(technical.amplification, pair) for pair in junctions}
+        tables = thread_map(lambda pair: self.ladder.tables(technical.amplification, pair), junctions, "Tables")
+        self.tables = dict(zip(junctions, tables, strict=True))
 
     def masses(self, block: Block, codes: np.ndarray, n_groups: int) -> np.ndarray:
         """Return prior times likelihood, events x groups x (bimodal, broad, peaked, one-sided)."""
@@ -42,6 +45,14 @@ class Judge:
             likelihood = np.exp(np.maximum(fits - fits.max(axis=-1, keepdims=True), -60))
             masses[chosen] = likelihood.astype(np.float64) @ _PRIOR
         return masses
+
+    def rate_factor(self, block: Block, codes: np.ndarray) -> float:
+        """Return the likeliest ratio of one event's coverage rate to that of the median event."""
+        tables = self.tables[block.n_inclusion[0], block.n_exclusion[0]]
+        fits = evidence.log_likelihoods(
+            block, np.arange(1), codes, 1, self.ladder, tables, self.log_prior, by_step=True
+        )
+        return float(2 ** (softmax(fits[0, 0]).sum(axis=1) @ self.log2_steps))
 
 
 def posterior(masses: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from scsplice._core.block import Block
+from scsplice._core.parallel import thread_map
 from scsplice._math.molecules import evidence
 
 _AMPLIFICATIONS = np.array([0.45, 0.8, 1.4, 2.5])
@@ -63,11 +64,13 @@ def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
     ladder = evidence.ladder(guess * relative, _LOG2_STEPS)
     most = max(sample.inclusion.max(), sample.exclusion.max())
     events, one_group = np.arange(len(sample.events)), np.zeros(sample.n_cells, np.int32)
-    log_posterior = []
-    for amplification in _AMPLIFICATIONS:
+
+    def profile(amplification: float) -> np.ndarray:
         tables = ladder.tables(amplification, junctions, most)
         fits = evidence.log_likelihoods(sample, events, one_group, 1, ladder, tables, 0 * _LOG2_STEPS, by_step=True)
-        log_posterior.append(_profile(fits[:, 0]))
+        return _profile(fits[:, 0])
+
+    log_posterior = list(thread_map(profile, list(_AMPLIFICATIONS), "Technical fit"))
     # A weak prior, for data with few events: about one molecule per shallow observation.
     prior = -0.5 * ((_LOG2_CENTRES[:, None] + 1) / 2) ** 2
     posterior = softmax(CubicSpline(np.log(_AMPLIFICATIONS), log_posterior)(np.log(_FINE_AMPLIFICATIONS)) + prior)

@@ -1,4 +1,4 @@
-"""Mean Psi along a numeric column, as a line and as a spline in its ranks."""
+"""Mean Psi along a numeric column, as a line and as a spline."""
 
 from typing import NamedTuple
 
@@ -12,15 +12,18 @@ _SUPPORTED_SIZE = 3
 
 
 class Axis(NamedTuple):
-    """Cells binned by rank."""
+    """Cells binned by place: the mean of their rank and their value, each scaled to run from 0 to 1.
+
+    Ranks alone would squeeze a sparse end of the axis into one bend, and values alone would yield to outliers.
+    """
 
     bin: np.ndarray  # For each cell
-    rank: np.ndarray  # For each bin, from 0 to 1
+    place: np.ndarray  # For each bin
     value: np.ndarray  # For each bin, the mean of its cells
 
     def segment(self) -> np.ndarray:
         """Return each bin's segment."""
-        return np.minimum(self.rank * N_SEGMENTS, N_SEGMENTS - 1).astype(np.int32)
+        return np.minimum(self.place * N_SEGMENTS, N_SEGMENTS - 1).astype(np.int32)
 
 
 class Trend(NamedTuple):
@@ -33,11 +36,12 @@ class Trend(NamedTuple):
 
 
 def axis(values: np.ndarray) -> Axis:
-    """Bin finite values by rank, keeping equal values together."""
+    """Bin finite values, keeping equal values together."""
     _, distinct, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = ((np.cumsum(counts) - counts / 2) / len(values))[distinct]
-    bins = distinct if len(counts) <= _N_BINS else np.unique((ranks * _N_BINS).astype(int), return_inverse=True)[1]
-    return Axis(bins, *(np.bincount(bins, each) / np.bincount(bins) for each in (ranks, values)))
+    places = (ranks + (values - values.min()) / np.ptp(values)) / 2
+    bins = distinct if len(counts) <= _N_BINS else np.unique((places * _N_BINS).astype(int), return_inverse=True)[1]
+    return Axis(bins, *(np.bincount(bins, each) / np.bincount(bins) for each in (places, values)))
 
 
 def design(along: Axis, bins: np.ndarray, covariates: np.ndarray) -> Design:
@@ -45,7 +49,7 @@ def design(along: Axis, bins: np.ndarray, covariates: np.ndarray) -> Design:
     from scipy.interpolate import CubicSpline
 
     bends = CubicSpline(np.linspace(0, 1, _N_KNOTS), np.eye(_N_KNOTS)[:, 1:-1], bc_type="natural")
-    profiles = np.ascontiguousarray(np.column_stack([along.rank - 0.5, bends(along.rank)]))
+    profiles = np.ascontiguousarray(np.column_stack([along.place - 0.5, bends(along.place)]))
     matrix = np.ascontiguousarray(np.column_stack([np.ones(len(bins)), covariates, profiles[bins]]))
     flat = 1 + covariates.shape[1]
     return Design(matrix, np.array([flat, flat + 1, matrix.shape[1]]), profiles)

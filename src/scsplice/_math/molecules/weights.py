@@ -30,7 +30,8 @@ class Weighted(NamedTuple):
     weight: np.ndarray
     weighted_psi: np.ndarray
     variance: np.ndarray  # Of the weighted residual, over Psi (1 - Psi); close to the weight
-    shielded: np.ndarray  # Part of the weight that a bias between the isoforms' rates cannot move
+    pairs: np.ndarray  # How far the weight falls short of growing with depth, which pairs of reads account for
+    mixed_pairs: np.ndarray  # The part of that from pairs of one including and one skipping read, halved
 
 
 class Levels(NamedTuple):
@@ -56,9 +57,14 @@ def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray) 
 
 def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> Levels:
     """Estimate each level's mean and its precision. Levels have their own dispersion, shrunk to the event's."""
-    n_cells, total, psi_sum, variance, shielded, total2, cross, psi_sum2 = _level_sums(block, weighted, codes, n_levels)
+    n_cells, total, psi_sum, variance, pairs, mixed, total2, cross, psi_sum2 = _level_sums(
+        block, weighted, codes, n_levels
+    )
     total, variance = np.where(n_cells > 0, total, 1), np.where(n_cells > 0, variance, 1)
     psi = np.clip(psi_sum / total, 0, 1)
+    # The derivative of the mean with respect to one isoform's rate, found by removing a read, comes to this.
+    shielded = np.clip((pairs - mixed / np.maximum(psi * (1 - psi), 1e-12)) / total, 0, 1)
+    variance = variance * (1 + _COPIES * shielded)
 
     # Residuals show the dispersion in proportion to the cells and to Psi (1 - Psi).
     free_cells = np.where(n_cells > 1, total**2 / np.maximum(total2, 1e-300) - 1, 0)
@@ -72,7 +78,7 @@ def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -
     worth = total / (variance * dispersion)
     df = free_cells.sum(axis=1) + 4 * _POOLED_PRIOR
     psi, size = np.where(n_cells > 0, psi, np.nan), total * worth * (n_cells > 0)
-    return Levels(n_cells.astype(np.int64), psi, size, worth, shielded / total, df)
+    return Levels(n_cells.astype(np.int64), psi, size, worth, shielded, df)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -109,7 +115,7 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray, means: np.ndarray) -> np.ndarray:
-    found = np.empty((4, len(block.psi)))
+    found = np.empty((5, len(block.psi)))
     chance, chance_for = np.zeros((_EXACT_UP_TO + 1, _EXACT_UP_TO + 1)), -1.0
     for event in range(len(block.events)):
         rho, fewer = spreads[event], min(block.n_inclusion[event], block.n_exclusion[event])
@@ -126,26 +132,28 @@ def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray, means: np.nda
         for entry in range(block.indptr[event], block.indptr[event + 1]):
             count, other, noise = counts[entry], others[entry], fewer * kappa[block.cells[entry]]
             is_exact, deviation = count <= _EXACT_UP_TO, np.sqrt(count * keep * (1 - keep))
-            total, share, variance, shielded = 0.0, 0.0, 0.0, 0.0
+            total, share, variance, pairs, mixed = 0.0, 0.0, 0.0, 0.0, 0.0
             for point in range(other == 0 if is_exact else 0, count + 1 if is_exact else 2):
                 kept = float(point) if is_exact else count * keep + (2 * point - 1) * deviation
-                depth = kept + other
-                molecules, scale = depth + noise, rho * depth + 1 + noise - rho
-                inverse = 1 / (depth * molecules * scale)  # One division serves all three.
-                weight = (chance[count, point] if is_exact else 0.5) * molecules * molecules * depth * inverse
-                total += weight
-                share += weight * kept * molecules * scale * inverse
-                copied = (depth > 1) * (noise * depth * scale * inverse) ** 2
-                variance += weight * (1 + (1 - rho) * (_COPIES * copied - averaged_out * depth * molecules * inverse))
-                shielded += weight * ((depth > 1) * rho + (1 - rho) * copied)
+                depth, part = kept + other, chance[count, point] if is_exact else 0.5
+                scale = rho * depth + 1 + noise - rho
+                inverse = 1 / (depth * scale)
+                per_read = (depth + noise) * inverse
+                total += part * per_read * depth
+                share += part * per_read * kept
+                variance += part * per_read * depth * (1 - (1 - rho) * averaged_out * depth * inverse)
+                fewer_reads = max(depth - 1, 1e-9)  # With one read there is no pair.
+                fall = part * ((fewer_reads + noise) / (fewer_reads * max(scale - rho, 1e-9)) - per_read) * (depth > 1)
+                pairs += fall * depth * fewer_reads
+                mixed += fall * kept * other
             found[0, entry], found[1, entry] = total, share if thin_inclusion else total - share
-            found[2, entry], found[3, entry] = variance, shielded
+            found[2, entry], found[3, entry], found[4, entry] = variance, pairs, mixed
     return found
 
 
 @njit(cache=True, nogil=True)
 def _level_sums(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> np.ndarray:
-    sums = np.zeros((len(block.events), n_levels, 8))
+    sums = np.zeros((len(block.events), n_levels, 9))
     for event in range(len(block.events)):
         for entry in range(block.indptr[event], block.indptr[event + 1]):
             level, weight, psi = codes[block.cells[entry]], weighted.weight[entry], weighted.weighted_psi[entry]
@@ -153,8 +161,9 @@ def _level_sums(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: i
             sums[event, level, 1] += weight
             sums[event, level, 2] += psi
             sums[event, level, 3] += weighted.variance[entry]
-            sums[event, level, 4] += weighted.shielded[entry]
-            sums[event, level, 5] += weight * weight
-            sums[event, level, 6] += weight * psi
-            sums[event, level, 7] += psi * psi
+            sums[event, level, 4] += weighted.pairs[entry]
+            sums[event, level, 5] += weighted.mixed_pairs[entry]
+            sums[event, level, 6] += weight * weight
+            sums[event, level, 7] += weight * psi
+            sums[event, level, 8] += psi * psi
     return sums.transpose(2, 0, 1)

@@ -8,14 +8,13 @@ import pandas as pd
 from scsplice._core import keys, resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.genes import match_genes
+from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
-from scsplice._math.selection import check_range, share
+from scsplice._math.selection import share
 from scsplice.get._results import results
-from scsplice.get._voyages import DIRECTIONS, voyages
+from scsplice.get._voyages import DIRECTIONS, TOWARDS, voyages
 from scsplice.tl._expedition._expression import log2_tpm
 from scsplice.tl._expedition._labels import stored_labels
-
-TOWARDS = {"NE": "bimodal", "SE": "excluded", "NW": "included", "SW": "middle"}
 
 
 @shared_params
@@ -131,7 +130,7 @@ def bulk_agreement(
     >>> sp.get.bulk_agreement(mdata)[["modality", "share"]].values.tolist()
     [['bimodal', 1.0]]
     """
-    check_range("threshold", threshold, 1)
+    check_range("threshold", threshold, 0, 1)
     adata, labels = resolve.splicing(data), stored_labels(data, modality_key)
     groupby = store.find(adata, key, tool="compare_bulk").params["groupby"]
     if not np.array_equal(resolve.groups(data, groupby).codes, resolve.groups(data, labels.params["groupby"]).codes):

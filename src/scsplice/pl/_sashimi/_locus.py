@@ -9,6 +9,7 @@ from scipy import sparse
 
 from scsplice._core import keys, resolve
 from scsplice._core.block import Block
+from scsplice._core.columns import take
 from scsplice._core.coordinates import parse_junctions, standard_contigs
 from scsplice._core.driver import Observations
 from scsplice._core.messages import some, unknown
@@ -154,8 +155,7 @@ def _junction_reads(data: Data, locus: Locus, groups: Groups, cells: np.ndarray)
     rows = resolve.rows(resolve.splicing(data).obs_names, junctions, "The 'junctions' modality")
     members = _membership(groups, cells & (rows >= 0), rows, junctions.n_obs)
     columns = sorted(at for each in locus.columns.values() for at in each)
-    reads = junctions.X[:, columns]
-    totals = (members @ sparse.csr_matrix(reads.compute() if hasattr(reads, "compute") else reads)).toarray()
+    totals = (members @ sparse.csr_matrix(take(junctions.X, np.array(columns, int)))).toarray()
     counts: dict[Isoform, np.ndarray] = {
         (intron,): totals[:, np.searchsorted(columns, each)].sum(axis=1) for intron, each in locus.columns.items()
     }

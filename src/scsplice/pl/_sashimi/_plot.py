@@ -12,8 +12,8 @@ import numpy as np
 from scsplice._core import resolve
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
+from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
-from scsplice._math.selection import check_range
 from scsplice._math.summaries import summarise
 from scsplice.pl._canvas import canvas, spaced
 from scsplice.pl._colors import INK, group_colors
@@ -83,7 +83,7 @@ def sashimi(
     >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, rng=0)
     >>> ax = sp.pl.sashimi(mdata, mdata["splicing"].var_names[0], "group")
     """
-    check_range("min_share", min_share, 1)
+    check_range("min_share", min_share, 0, 1)
     adata, grouping = resolve.splicing(data), chosen_groups(data, groupby, groups)
     if len(grouping.names) > _MOST_GROUPS:
         raise ValueError(f"{len(grouping.names):,} groups are more than the {_MOST_GROUPS} that fit. Pass `groups`.")

@@ -7,10 +7,10 @@ from scsplice._core import resolve
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.genes import match_genes
-from scsplice._core.messages import some
+from scsplice._core.messages import check_range, some
 from scsplice._core.resolve import Data
 from scsplice._math.burst_regression import MIN_EVENTS, r_squared_by_model
-from scsplice._math.selection import binary_limits, check_range, is_intermediate
+from scsplice._math.selection import binary_limits, is_intermediate
 from scsplice._math.summaries import summarise
 from scsplice.pp._gene_molecules import gene_molecules
 
@@ -91,7 +91,7 @@ def _cells_of(data: Data, groupby: str | None, group: str | None) -> np.ndarray:
 
 def _describe_events(data: Data, cells: np.ndarray, intermediate: float, tolerance: float, trim: float) -> pd.DataFrame:
     """Return the binary share and mean reads of the chosen events, indexed by their position in `var`."""
-    check_range("trim", trim, 0.49)
+    check_range("trim", trim, 0, 0.49)
     adata, limits, codes = resolve.splicing(data), binary_limits(tolerance), np.where(cells, 0, -1).astype(np.int32)
     observations = Observations(adata)
     observations.require_counts("The burst regression")

@@ -13,12 +13,12 @@ from scsplice._core import keys, resolve
 from scsplice._core.block import Block
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations, junctions_per_isoform
-from scsplice._core.messages import logger
+from scsplice._core.messages import check_range, logger
 from scsplice._core.parallel import progress
 from scsplice._core.resolve import Data
 from scsplice._math.expedition import perturb
 from scsplice._math.expedition.perturb import Entries
-from scsplice._math.selection import check_range, share
+from scsplice._math.selection import share
 from scsplice.tl._expedition._labels import UNDETERMINED, Labels, stored_labels
 from scsplice.tl._modality import modality
 from scsplice.tl._technical import FITTED_RATE, FITTED_READS
@@ -120,7 +120,7 @@ def modality_robustness(
     """
     levels, generator = np.atleast_1d(noise if np.isscalar(noise) else list(noise)), np.random.default_rng(rng)
     for level in levels:
-        check_range("noise", level, 1)
+        check_range("noise", level, 0, 1)
     template, labels, entries = _labelled_observations(data, key, n_rounds, generator)
     junctions, keep_reads = np.stack(junctions_per_isoform(template)), labels.params["method"] == "molecules"
     was = labels.codes[..., None] == np.arange(len(labels.modalities()))

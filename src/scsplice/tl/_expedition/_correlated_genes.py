@@ -17,7 +17,7 @@ from scsplice._math import fdr
 from scsplice._math.expedition.ranks import SortedGenes, sort_genes
 from scsplice._math.expedition.residuals import weighted_residuals
 from scsplice._math.expedition.spearman import Depth, correlate
-from scsplice._math.selection import reads, reads_per_junction
+from scsplice._math.selection import reads
 from scsplice.tl._expedition._expression import aligned_expression, gene_positions, gene_symbols, log2_tpm
 
 MAX_PAIRS = 50_000_000
@@ -127,7 +127,7 @@ def _is_most_variable(data: Data, layer: str | None, cells: np.ndarray) -> np.nd
 
 def _cell_depths(block: Block) -> np.ndarray:
     """Return cells x (reads per junction, reads, observed events)."""
-    weights = (reads_per_junction(block), reads(block), None)
+    weights = (block.depth(), reads(block), None)
     return np.column_stack([np.bincount(block.cells, each, block.n_cells) for each in weights])
 
 
@@ -146,7 +146,7 @@ def _correlate_all(
     def depth_of(block: Block) -> Depth | None:
         if depths is None:
             return None
-        own, totals = np.column_stack([reads_per_junction(block), reads(block)]), depths[block.cells]
+        own, totals = np.column_stack([block.depth(), reads(block)]), depths[block.cells]
         return Depth(weighted_residuals(block)[0], own, (totals[:, :2] - own).round(6), totals[:, 2])
 
     # An event is much work for few entries, so threads share out events rather than blocks.

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from scsplice._core import keys, resolve
 from scsplice._core.checks import check_unique
-from scsplice._core.genes import _SYMBOL_COLUMNS
+from scsplice._core.columns import take
+from scsplice._core.genes import SYMBOL_COLUMNS
 from scsplice._core.messages import unknown
 from scsplice._core.resolve import Data
 
@@ -28,8 +29,7 @@ def aligned_expression(
     if values is None:
         raise ValueError("The 'rna' modality has no `X`. Name the layer that holds expression with `layer=`.")
     rows = resolve.rows(resolve.splicing(data).obs_names, rna, "The 'rna' modality")
-    if genes is not None:
-        values = values[:, genes]
+    values = take(values, np.arange(rna.n_vars) if genes is None else np.arange(rna.n_vars)[genes])
     if not np.array_equal(rows, np.arange(rna.n_obs)):
         values = values[rows]
     matrix = sparse.csc_matrix(values, dtype=np.result_type(values.dtype, np.float32), copy=True)
@@ -62,7 +62,7 @@ def is_logged(expression: Any) -> bool:
 def gene_symbols(rna: AnnData) -> pd.Series:
     """Return each gene's symbol, or its name in `var_names` where it has none."""
     names = rna.var_names.to_series().astype(object)
-    column = next((key for key in _SYMBOL_COLUMNS if key in rna.var), None)
+    column = next((key for key in SYMBOL_COLUMNS if key in rna.var), None)
     return names if column is None else rna.var[column].astype(object).where(rna.var[column].notna(), names)
 
 

@@ -1,0 +1,153 @@
+"""Work on runs of a matrix's columns: on threads if it is in memory, or through dask if it is lazy."""
+
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from scsplice._core.parallel import progress, thread_map
+from scsplice._core.settings import settings
+
+Result = TypeVar("Result")
+
+_TASKS_PER_THREAD = 8
+
+
+def is_lazy(matrix: Any) -> bool:
+    """Tell whether a matrix is a dask array."""
+    return hasattr(matrix, "dask")
+
+
+def in_memory(matrix: Any) -> Any:
+    """Load a matrix if it is lazy."""
+    return matrix.compute() if is_lazy(matrix) else matrix
+
+
+def runs(sizes: np.ndarray, most: float) -> list[slice]:
+    """Split items into consecutive runs whose sizes add up to about `most`. There is always one run."""
+    return _equal_runs(np.cumsum(sizes) // most)
+
+
+def chunk_runs(matrix: Any, positions: np.ndarray) -> list[slice]:
+    """Split positions into consecutive runs that each lie in one chunk of a lazy matrix."""
+    return _equal_runs(_chunk_of(matrix, positions))
+
+
+def take(matrix: Any, positions: np.ndarray, *, scheduler: str | None = None) -> Any:
+    """Return some columns, in memory."""
+    if is_lazy(matrix):
+        return _deferred(matrix, positions).compute(scheduler=scheduler)
+    if not len(positions) or (np.diff(positions) != 1).any():
+        return matrix[:, positions]
+    if len(positions) == matrix.shape[1]:
+        return matrix
+    if getattr(matrix, "format", None) != "csc":
+        return matrix[:, positions[0] : positions[-1] + 1]
+    # scipy would test every entry's row, and copy it.
+    indptr, part = matrix.indptr[positions[0] : positions[-1] + 2], sparse.csc_matrix((matrix.shape[0], len(positions)))
+    entries = slice(indptr[0], indptr[-1])
+    part.data, part.indices, part.indptr = matrix.data[entries], matrix.indices[entries], indptr - indptr[0]
+    return part
+
+
+def map_columns(
+    work: Callable[..., Result], matrices: Sequence[Any], wanted: Sequence[np.ndarray], description: str
+) -> Iterator[Result]:
+    """Yield `work(n, *columns)` in order, with the `n`-th wanted columns of each matrix."""
+    if not any(map(is_lazy, matrices)):
+        yield from thread_map(
+            lambda n: work(n, *(take(m, wanted[n]) for m in matrices)), range(len(wanted)), description
+        )
+        return
+    import dask
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    # A few tasks at a time, so that results per cell do not pile up.
+    at_once = _TASKS_PER_THREAD * max(sum(client.nthreads().values()) if client else settings.n_jobs, 1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        # Persisted, the kernel's tables travel once; unlike scattered data, they outlive the loss of a worker.
+        shared = dask.delayed(operator.getitem)(dask.delayed([work], traverse=False), 0).persist()
+    with progress(len(wanted), description) as bar:
+        for first in range(0, len(wanted), at_once):
+            numbers = range(len(wanted))[first : first + at_once]
+            tasks = [
+                dask.delayed(operator.call)(shared, n, *(_deferred(m, wanted[n]) for m in matrices)) for n in numbers
+            ]
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                results = dask.compute(*tasks, **({} if client else {"num_workers": settings.n_jobs}))
+            yield from results
+            bar.update(len(tasks))
+
+
+def _needed_columns(
+    matrix: Any, picks: Sequence[sparse.csc_matrix]
+) -> list[tuple[np.ndarray, list[sparse.csc_matrix]]]:
+    """Split the products `matrix @ pick` into runs of their columns that need about one chunk of `matrix` each.
+
+    Return the columns of `matrix` that each run needs, and each pick cut to those rows and to the run.
+    """
+    width = max(matrix.chunks[1])
+    used = sum(picks[1:], picks[0]).tocsc()
+    pieces = []
+    for run in runs(np.diff(used.indptr), max(width, 1) + 1):
+        needed = np.unique(used[:, run].indices)
+        pieces.append((needed, [pick[:, run][needed] for pick in picks]))
+    return pieces
+
+
+def products(work: Callable[..., sparse.csc_matrix], matrix: Any, picks: Sequence[sparse.csc_matrix]) -> Any:
+    """Return int32 counts from `work(columns, picks)`, which acts like `matrix @ pick`. They are lazy if `matrix` is."""
+    if not is_lazy(matrix):
+        return work(matrix, picks)
+    import dask
+
+    pieces = _needed_columns(matrix, picks)
+    parts = [dask.delayed(work)(_deferred(matrix, needed), cut) for needed, cut in pieces]
+    return lazy_counts(parts, matrix.shape[0], [cut[0].shape[1] for _, cut in pieces])
+
+
+def lazy_counts(parts: Sequence[Any], n_rows: int, widths: Sequence[int]) -> Any:
+    """Join delayed int32 CSC matrices side by side."""
+    import dask.array as da
+
+    like = sparse.csc_matrix((0, 0), dtype=np.int32)
+    chunks = [da.from_delayed(part, (n_rows, width), meta=like) for part, width in zip(parts, widths, strict=True)]
+    return da.concatenate(chunks, axis=1)
+
+
+def _equal_runs(labels: np.ndarray) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise([0, *(np.flatnonzero(np.diff(labels)) + 1), len(labels)])]
+
+
+def _chunk_of(matrix: Any, positions: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.cumsum(matrix.chunks[1]), positions, side="right")
+
+
+def _deferred(matrix: Any, positions: np.ndarray) -> Any:
+    """Return the task that takes some columns. dask's own indexing assumes dense chunks."""
+    if not is_lazy(matrix):
+        return take(matrix, positions)
+    import dask
+
+    chunk, starts = _chunk_of(matrix, positions), np.cumsum([0, *matrix.chunks[1]])
+    grid = [
+        [
+            dask.delayed(take)(part, positions[chunk == number] - starts[number])
+            for part in matrix.blocks[:, number].to_delayed().ravel()
+        ]
+        for number in (np.unique(chunk) if len(chunk) else [0])
+    ]
+    return dask.delayed(_joined)(grid, np.argsort(np.argsort(chunk, kind="stable")))
+
+
+def _joined(grid: list[list[Any]], order: np.ndarray) -> Any:
+    if not sparse.issparse(grid[0][0]):
+        return np.hstack([np.vstack(column) for column in grid])[:, order]
+    columns = [column[0] if len(column) == 1 else sparse.vstack(column) for column in grid]
+    return take((columns[0] if len(columns) == 1 else sparse.hstack(columns)).tocsc(), order)

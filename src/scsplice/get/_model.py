@@ -1,0 +1,130 @@
+"""What the molecule model says of a dataset, or of one event."""
+
+import numpy as np
+import pandas as pd
+
+from scsplice._core import resolve, store
+from scsplice._core.docs import shared_params
+from scsplice._core.driver import Observations
+from scsplice._core.messages import missing_step
+from scsplice._core.resolve import Data
+from scsplice._math.molecules import intervals, shapes, weights
+from scsplice._math.molecules import trend as spline
+from scsplice._math.molecules.sampling import simulate_psi
+from scsplice._math.molecules.technical import Technical, mean_over_median
+from scsplice.tl._technical import FITTED_RATE, TECHNICAL, technical_model
+from scsplice.tl._trend import trend_model
+
+
+@shared_params
+def technical(data: Data) -> pd.Series:
+    """Return the technical parameters that the molecule model stored.
+
+    Parameters
+    ----------
+    {data}
+
+    Returns
+    -------
+    The median `coverage_rate` and its `source`; `amplification`, the coefficient of variation of a molecule's
+    copies; `event_spread`, the standard deviation of the log2 rate between events; and `isoform_bias`, the typical
+    log ratio between the rates of an event's two isoforms.
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, rng=0)
+    >>> sp.tl.fit_technical(mdata)
+    >>> sp.get.technical(mdata)["source"]
+    'counts'
+    """
+    adata = resolve.splicing(data)
+    if TECHNICAL not in store.records(adata):
+        raise missing_step("technical parameters", "sp.tl.fit_technical")
+    params = store.records(adata)[TECHNICAL].params
+    names = ("source", *Technical._fields[1:])
+    return pd.Series({"coverage_rate": adata.obs[FITTED_RATE].median()} | {name: params[name] for name in names})
+
+
+@shared_params
+def trend(data: Data, event: str, *, key: str = "trend") -> pd.DataFrame:
+    """Return the curve that :func:`scsplice.tl.trend` fitted to an event.
+
+    Parameters
+    ----------
+    {data}
+    {event}
+    {key}
+
+    Returns
+    -------
+    A row per point: the column's `value`, and `psi` with its pointwise 95% band `psi_low` to `psi_high`.
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, trajectory=True, delta_psi=0.3, rng=0)
+    >>> sp.tl.trend(mdata, "pseudotime")
+    >>> list(sp.get.trend(mdata, sp.get.results(mdata, "trend").event[0]))
+    ['value', 'psi', 'psi_low', 'psi_high']
+    """
+    adata = resolve.splicing(data)
+    params, position = store.find(adata, key, tool="trend").params, np.array([resolve.event(adata, event)])
+    model = trend_model(data, params["key"], params["covariates"], store_fit=False)
+    fit, observed, _ = model.fit(Observations(adata, mask=params["mask"], cells=model.cells, events=position).collect())
+    psi = spline.curve(fit, observed)[0]
+    low, high = intervals.wilson(psi, np.minimum(fit.size()[0], 1e12))
+    return pd.DataFrame({"value": model.axis.value, "psi": psi, "psi_low": low, "psi_high": high})
+
+
+@shared_params
+def sampling(
+    data: Data,
+    event: str,
+    groupby: str | None = None,
+    group: str | None = None,
+    *,
+    bins: int = 10,
+    rng: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    """Return an event's histogram of observed Psi, and the one that sampling alone would give.
+
+    The latter assumes that all cells have the same true Psi, and keeps each cell's depth.
+
+    Parameters
+    ----------
+    {data}
+    {event}
+    {groupby}
+    group
+        The group whose cells to use; by default all cells.
+    bins
+        Number of equal bins of Psi.
+    {rng}
+
+    Returns
+    -------
+    A row per bin: its `start` and `end`, the cells `observed` in it, and those `expected`.
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, rng=0)
+    >>> sp.get.sampling(mdata, mdata["splicing"].var_names[0]).shape
+    (10, 4)
+    """
+    if (groupby is None) != (group is None):
+        raise ValueError("Give both `groupby` and `group`, or neither.")
+    adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
+    cells = groups.codes == (0 if group is None else groups.position(group))
+    observations = Observations(adata, cells=cells, events=np.array([resolve.event(adata, event)]))
+    observations.require_counts("The effect of sampling", "`sp.pl.violin` shows Psi as it is.")
+    block, codes = observations.collect(), np.where(cells, 0, -1).astype(np.int32)
+    edges = np.arange(bins + 1) / bins
+    expected = np.zeros(bins)
+    if len(block.psi):
+        model = technical_model(data, store_fit=False)
+        psi = weights.levels(block, weights.weigh(block, model.kappa(), codes, 1), codes, 1).psi[0, 0]
+        factor = shapes.Judge(model, [(block.n_inclusion[0], block.n_exclusion[0])]).rate_factor(block, codes)
+        rates = model.rates[block.cells] * factor / mean_over_median(model.event_spread)
+        values, shares = simulate_psi(block, psi, rates, model.amplification, cells.sum(), np.random.default_rng(rng))
+        expected = np.histogram(values, edges, weights=shares * len(block.psi))[0]
+    observed = np.histogram(block.psi, edges)[0]
+    return pd.DataFrame({"start": edges[:-1], "end": edges[1:], "observed": observed, "expected": expected})

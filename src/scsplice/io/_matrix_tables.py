@@ -1,0 +1,91 @@
+"""Find the cells in a table of numbers, which may hold them in its rows or its columns."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from scsplice._core.checks import check_unique
+from scsplice._core.messages import check_choice, logger, some
+from scsplice.io._cell_names import BARCODE, locate, without_paths
+from scsplice.io._tables import CELL_HEADER, FEATURE_HEADER, as_floats
+
+Axis: TypeAlias = Literal["rows", "columns"]
+
+_DESCRIPTION = (
+    rf"{FEATURE_HEADER}|id|name|description|chr|chrom|chromosome|start|end|strand|(effective_)?length|transcript_id\(s\)"
+    r"|(gene_)?(bio)?type|gene_short_name|(ensembl|entrez|hgnc|mgi|external)\w*"
+)
+_CELL_NAME = rf"{BARCODE}|[SED]RR\d|GSM\d|(?i:cell|sample)[ _.-]?\d|.*\.bam$|.*\.results$"
+_FEATURE_NAME = r"ENS[A-Z]*\d{6}|(?i:gene|event|exon)[ _.-]?\d|.+:\d+[-:]\d+|.+_\d{3,}_\d{3,}"
+_COMMON_GENES = {"ACTB", "GAPDH", "MALAT1", "EEF1A1", "RPLP0", "B2M"}
+
+
+class Matrix(NamedTuple):
+    """Cells x features numbers. `features` holds any columns of text that described them."""
+
+    values: np.ndarray
+    cells: pd.Index
+    features: pd.DataFrame
+
+
+def split_matrix(
+    table: pd.DataFrame, source: object, *, cells_in: Axis | None = None, cells: Iterable[str] | None = None
+) -> Matrix:
+    """Split a table from `read_table` into names and numbers. Known `cells` show which axis holds them."""
+    check_choice("cells_in", cells_in, (None, "rows", "columns"))
+    table = without_row_numbers(table)
+    corner, rows = table.columns[0], pd.Index(table.iloc[:, 0].tolist(), dtype=object)
+    table = table.iloc[:, 1:].set_axis(rows)
+    described = np.array([bool(re.fullmatch(_DESCRIPTION, name)) for name in table.columns], dtype=bool)
+    if described.all():
+        raise ValueError(f"{source} has no column of numbers after {corner!r}. Give a table with a value per cell.")
+    columns = table.columns[~described]
+    for what, names in (("row", rows), ("column", columns)):
+        if len(odd := names[names.str.fullmatch(r"(?i)|(grand )?totals?:?|sum")]):
+            raise ValueError(f"{source} has a {what} named {odd[0]!r}. Name every {what}, and remove totals and notes.")
+    values = as_floats(table.loc[:, ~described], source)
+    if cells_in is None:
+        cells_in = _cell_axis(values, rows, columns, corner, cells, source)
+    if cells_in == "rows":
+        matrix = Matrix(values, rows, pd.DataFrame(index=columns))
+    else:
+        matrix = Matrix(values.T, pd.Index(without_paths(list(columns)), dtype=object), table.loc[:, described])
+    check_unique(matrix.cells, "cell", str(source))
+    return matrix
+
+
+def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the unnamed column of row numbers that R and pandas write before a column of names."""
+    second = table.columns[1] if table.shape[1] > 1 and not table.columns[0] else ""
+    is_named = re.fullmatch(CELL_HEADER, second) or re.fullmatch(_DESCRIPTION, second)
+    return table.iloc[:, 1:] if is_named and table.iloc[:, 0].str.fullmatch(r"0|[1-9]\d*").all() else table
+
+
+def _cell_axis(
+    values: np.ndarray, rows: pd.Index, columns: pd.Index, corner: str, cells: Iterable[str] | None, source: object
+) -> Axis:
+    def likeness(names: pd.Index) -> int:
+        is_feature = names.str.match(_FEATURE_NAME).mean() > 0.5 or names.str.upper().isin(_COMMON_GENES).any()
+        return 1 if names.str.match(_CELL_NAME).mean() > 0.5 else -int(is_feature)
+
+    def is_tpm(axis: int) -> int:
+        return int(abs(np.median(np.nansum(values, axis=axis)) / 1e6 - 1) < 0.01)
+
+    known = [] if cells is None else list(cells)
+    # Each clue is positive for rows. The corner comes last, since a spreadsheet keeps it when it transposes.
+    clues = (
+        (locate(known, rows) >= 0).sum() - (locate(known, columns) >= 0).sum(),
+        likeness(rows) - likeness(columns),
+        is_tpm(1) - is_tpm(0),
+        bool(re.fullmatch(CELL_HEADER, corner)) - bool(re.fullmatch(FEATURE_HEADER, corner)),
+    )
+    if clue := next(filter(None, clues), 0):
+        logger.info(f"The cells of {source} are {some(rows if clue > 0 else columns, 2)}.")
+        return "rows" if clue > 0 else "columns"
+    found = f"{source} has the rows {some(rows, 3)} and the columns {some(columns, 3)}"
+    if known:
+        raise ValueError(f"{found}. Neither match the cells {some(known, 3)}. Give the cells the same names in both.")
+    raise ValueError(f"{found}. Say which are the cells, with `cells_in='rows'` or `cells_in='columns'`.")

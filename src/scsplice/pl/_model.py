@@ -1,0 +1,160 @@
+"""Results of the molecule model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from scsplice._core import resolve, store
+from scsplice._core.docs import shared_params
+from scsplice._core.resolve import Data
+from scsplice.get import _model as model
+from scsplice.get._results import results
+from scsplice.pl._canvas import canvas
+from scsplice.pl._colors import INK, MODALITY_COLORS
+from scsplice.pl._coverage.axes import BEFORE, dots
+from scsplice.pl._labels import event_labels
+from scsplice.pl._pseudotime import pseudotime
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@shared_params
+def volcano(
+    data: Data,
+    group: str | None = None,
+    *,
+    key: str = "differential",
+    fdr: float = 0.05,
+    n_labels: int = 8,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes:
+    """Draw each event's change in Psi against its p-value.
+
+    Parameters
+    ----------
+    {data}
+    group
+        The group to show against its reference. By default, the test of all groups at once.
+    key
+        Key of a result of `differential` or `trend`.
+    fdr
+        Events below this adjusted p-value are coloured.
+    n_labels
+        How many of the best hits to name, where there is room.
+    {ax}
+    {show}
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, delta_psi=0.3, rng=0)
+    >>> sp.tl.differential(mdata, "group")
+    >>> ax = sp.pl.volcano(mdata, "1")
+    """
+    table = results(data, key, group=group)
+    if "delta_psi" not in table:
+        raise ValueError(f"The result {key!r} has no `delta_psi`. Give a key of `sp.tl.differential` or `sp.tl.trend`.")
+    record, table = store.records(resolve.splicing(data))[key], table.dropna(subset=["pval", "delta_psi"])
+    delta, height, is_hit = table["delta_psi"], -np.log10(table["pval"]), table["pval_adj"] < fdr
+    names = table.reindex(columns=["gene_name", "event"]).astype(object).bfill(axis=1).iloc[:, 0]
+    is_range = record.tool == "differential" and group is None
+    contrast = f"{group} minus {record.params['reference']}" if group is not None else "end minus start"
+
+    with canvas(ax, show, size=(4.5, 4)) as ax:
+        dots(ax, delta[~is_hit], height[~is_hit], among=len(table) // 4, color=BEFORE)
+        colors = np.where(delta[is_hit] > 0, MODALITY_COLORS["included"], MODALITY_COLORS["excluded"])
+        dots(ax, delta[is_hit], height[is_hit], among=len(table) // 4, c=colors)
+        top = 1.08 * np.max(height.to_numpy(), initial=2)
+        ax.set(xlim=(-0.02 if is_range else -1.02, 1.02), ylim=(0, top), ylabel="-log10 p")
+        ax.set_xlabel(f"Change in Psi ({'highest minus lowest group' if is_range else contrast})")
+        ax.set_title(f"{is_hit.sum():,} of {len(table):,} events at {100 * fdr:g}% FDR", fontsize="medium")
+        placed: list[tuple[float, float]] = []
+        for x, y, name in list(zip(delta[is_hit], height[is_hit], names[is_hit], strict=True))[:n_labels]:
+            if all(abs(x - other_x) > 0.35 or abs(y - other_y) > 0.04 * top for other_x, other_y in placed):
+                placed.append((x, y))
+                ax.annotate(name, (x, y), (0, 3), textcoords="offset points", ha="center", fontsize="x-small")
+    return ax
+
+
+@shared_params
+def trend(
+    data: Data,
+    event: str,
+    *,
+    key: str = "trend",
+    groupby: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes:
+    """Draw an event's cells along the tested column, with its fitted mean and a pointwise 95% band.
+
+    Parameters
+    ----------
+    {data}
+    {event}
+    {key}
+    groupby
+        Cell column whose groups colour the cells.
+    {ax}
+    {show}
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, trajectory=True, delta_psi=0.3, rng=0)
+    >>> sp.tl.trend(mdata, "pseudotime")
+    >>> ax = sp.pl.trend(mdata, sp.get.results(mdata, "trend").event[0])
+    """
+    adata, curve = resolve.splicing(data), model.trend(data, event, key=key)
+    params, position = store.records(adata)[key].params, resolve.event(adata, event)
+    adjusted = adata.varm[key]["pval_adj"].iloc[position]
+    with canvas(ax, show, size=(6, 3.5)) as ax:
+        pseudotime(data, event, params["key"], groupby=groupby, mask=params["mask"], ax=ax, show=False)
+        ax.fill_between(curve["value"], curve["psi_low"], curve["psi_high"], color=INK, alpha=0.2, linewidth=0)
+        ax.plot(curve["value"], curve["psi"], color=INK)
+        note = "not tested" if np.isnan(adjusted) else f"adjusted p = {adjusted:.2g}"
+        ax.set_title(f"{event_labels(adata, [position])[0]}\n{note}", fontsize="medium")
+    return ax
+
+
+@shared_params
+def sampling(
+    data: Data,
+    event: str,
+    groupby: str | None = None,
+    group: str | None = None,
+    *,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes:
+    """Draw an event's observed Psi beside what sampling alone would give, were true Psi the same in all cells.
+
+    Where the two look alike, peaks at 0 and 1 are no sign of bimodality.
+
+    Parameters
+    ----------
+    {data}
+    {event}
+    {groupby}
+    group
+        The group whose cells to show; by default all cells.
+    {ax}
+    {show}
+
+    Examples
+    --------
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, rng=0)
+    >>> ax = sp.pl.sampling(mdata, mdata["splicing"].var_names[0])
+    """
+    adata, table = resolve.splicing(data), model.sampling(data, event, groupby, group)
+    middle, width = (table["start"] + table["end"]) / 2, 0.42 / len(table)
+    with canvas(ax, show) as ax:
+        ax.bar(middle - width / 2, table["observed"], width, color=INK, label="observed")
+        ax.bar(middle + width / 2, table["expected"], width, color="#e8a33d", label="sampling alone")
+        ax.set(xlabel="Psi", ylabel="Cells" if group is None else f"Cells of {group}", xlim=(0, 1))
+        ax.set_title(event_labels(adata, [resolve.event(adata, event)])[0], fontsize="medium")
+        ax.margins(y=0.15)
+        ax.legend(frameon=False, loc="upper center", ncols=2, fontsize="small")
+    return ax

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from plain_cells import follow, two_groups
+
+import scsplice as sp
+
+
+def test_scores_equal_the_published_ones(shared):
+    def table(name):
+        return pd.read_csv(shared / "chen" / name, sep="\t", index_col=0)
+
+    psi, expected = table("published_psi_unique.tsv.gz").T, table("published_autocorrelation_k244.tsv")
+    mdata = sp.io.from_psi(psi)
+    mdata["splicing"].obsm["X_pca"] = table("cells.tsv").loc[psi.index, ["PC1", "PC2"]].to_numpy()
+    sp.pp.gaussian_neighbors(mdata, n_neighbors=244)
+    sp.tl.autocorrelation(mdata, method="geary", cell_norm=table("autocorrelation_cell_norm.tsv"), n_permutations=200)
+    found = sp.get.results(mdata, "autocorrelation").set_index("event").loc[expected.index]
+    np.testing.assert_allclose(found["score"], expected["C_score"], atol=1e-8)
+    assert found["pval"].corr(expected["pval"], method="spearman") > 0.9
+
+
+@pytest.fixture
+def adata():
+    rng = np.random.default_rng(0)
+    adata = two_groups(rng, 150, 600, shift=0.38, changed=0.1)["splicing"]
+    follow(rng, adata, (adata.obs["group"] == "1").to_numpy())
+    return adata
+
+
+def test_scores_equal_scanpy_on_the_observed_cells(adata):
+    sp.tl.autocorrelation(adata, method="geary", cell_norm=False, n_permutations=10)
+    best = sp.get.results(adata, "autocorrelation").head(5)
+    for event, score in zip(best["event"], best["score"], strict=True):
+        psi = sp.get.psi(adata, event)[event].to_numpy()
+        seen = ~np.isnan(psi)
+        assert score == pytest.approx(1 - sc.metrics.gearys_c(adata.obsp["connectivities"][seen][:, seen], psi[seen]))
+
+
+def test_pvalues_are_calibrated_and_never_zero(adata):
+    sp.tl.autocorrelation(adata, method="geary", n_permutations=500)
+    pval, changed = adata.varm["autocorrelation"]["pval"], adata.var["delta"] != 0
+    assert pval.min() == 1 / 501
+    assert 0.02 < (pval[~changed] < 0.05).mean() < 0.08
+    assert (pval[changed] < 0.05).mean() > 0.5
