@@ -1,1 +1,5 @@
 """Published datasets, downloaded on first use."""
+
+from scsplice.datasets._published import chen2016, song2017
+
+__all__ = ["chen2016", "song2017"]

@@ -1,1 +1,29 @@
 """Take values and results out, as DataFrames."""
+
+from scsplice.get._expedition._constitutive_exons import constitutive_exons
+from scsplice.get._expedition._shares import bulk_agreement, modality_by_expression, voyage_counts
+from scsplice.get._expedition._switches import modality_overlap, switch_enrichment, switch_summary, switches
+from scsplice.get._features._tables import features, property_shifts
+from scsplice.get._model import sampling, technical, trend
+from scsplice.get._psi import psi
+from scsplice.get._results import results
+from scsplice.get._voyages import voyages
+
+__all__ = [
+    "bulk_agreement",
+    "constitutive_exons",
+    "features",
+    "modality_by_expression",
+    "modality_overlap",
+    "property_shifts",
+    "psi",
+    "results",
+    "sampling",
+    "switch_enrichment",
+    "switch_summary",
+    "switches",
+    "technical",
+    "trend",
+    "voyage_counts",
+    "voyages",
+]
