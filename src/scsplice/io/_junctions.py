@@ -12,6 +12,7 @@ from scipy import sparse
 
 from scsplice._core import keys, store
 from scsplice._core.checks import MAX_COUNT, check_unique
+from scsplice._core.container import storable
 from scsplice._core.coordinates import junction_ids, standard_contigs
 from scsplice._math.numbering import Numbering
 
@@ -39,6 +40,7 @@ class Batch(NamedTuple):
     cells: Sequence[str]
     introns: Introns
     counts: sparse.csr_matrix
+    run: str | None = None  # Where cells come from, if other runs may have the same barcodes
 
 
 def checked_introns(chrom: Any, start: Any, end: Any, strand: Any) -> Introns:
@@ -112,20 +114,31 @@ def build_junctions(batches: Iterable[Batch], *, umi: bool, reader: str, params:
     """Unite batches of cells. Counts of equal junctions add up, and junctions without any are left out."""
     index = JunctionIndex()
     cells: list[str] = []
+    runs: list[str | None] = []
     parts = []
     for batch in batches:
         parts.append(_numbered(batch, index))
         cells += batch.cells
+        runs += [batch.run] * len(batch.cells)
         del batch  # So that its arrays are freed before the next are made
-    names = pd.Index(cells, dtype=object)
-    check_unique(names, "cell", f"The input of `sp.io.{reader}`")
+    obs = cell_table(cells, runs)
+    check_unique(obs.index, "cell", f"The input of `sp.io.{reader}`")
     var, rows = index.var()
     del index
     counts = _stacked(parts, rows).tocsc()
     counts.sum_duplicates()
-    adata = AnnData(counts, obs=pd.DataFrame(index=names), var=var, uns={keys.UMI: bool(umi)})
+    adata = AnnData(counts, obs=obs, var=var, uns={keys.UMI: bool(umi)})
     store.record(adata, reader, tool=reader, params=params)
     return adata
+
+
+def cell_table(cells: Sequence[str], runs: Sequence[str | None]) -> pd.DataFrame:
+    """Make `obs`. If runs share a name, all of their cells get the suffix ``-run``, as in `sp.concat`."""
+    if len(set(runs)) < 2:
+        return pd.DataFrame(index=pd.Index(cells, dtype=object))
+    if len(set(cells)) < len(cells):
+        cells = [cell if run is None else f"{cell}-{run}" for cell, run in zip(cells, runs, strict=True)]
+    return storable(pd.DataFrame({"run": runs}, index=cells))
 
 
 def _numbered(batch: Batch, index: JunctionIndex) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

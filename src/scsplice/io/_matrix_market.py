@@ -31,7 +31,9 @@ def read_barcodes(path: Path) -> pa.ChunkedArray:
     """Return a file's lines. A whitelist has millions, so they do not become Python strings."""
     with reading(path, "a list with one barcode on each line"):
         options = csv.ConvertOptions(column_types={"barcode": pa.string()})
-        return csv.read_csv(path, csv.ReadOptions(column_names=["barcode"]), csv.ParseOptions("\t"), options)[0]
+        return csv.read_csv(path, csv.ReadOptions(column_names=["barcode"]), csv.ParseOptions(delimiter="\t"), options)[
+            0
+        ]
 
 
 def chosen_cells(cells: File | Iterable[str]) -> pd.Index:
@@ -70,7 +72,7 @@ def _entries(path: Path, skip: int, size: int, n_features: int, rows: np.ndarray
     with csv.open_csv(
         path,
         csv.ReadOptions(column_names=names, skip_rows=skip),
-        csv.ParseOptions(" ", quote_char=False),
+        csv.ParseOptions(delimiter=" ", quote_char=False),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.int32()), null_values=[]),
     ) as reader:
         for batch in filter(len, reader):
