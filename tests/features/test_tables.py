@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,7 @@ def test_overlap(tmp_path):
         'browser position chr1\ntrack name="a b"\n# note\n' + BED.replace("\n2", "\ntrack name=b\n\n2"),
         "\ufeff" + BED.replace("\n", "\r\n"),
         BED.replace("\t", "  "),
+        re.sub(r"(\S+)", r'"\1"', BED),
         "chrom\tchromStart\tchromEnd\n" + BED.replace("\n", "\t1\t2\n"),
     ],
 )
@@ -91,6 +93,13 @@ def test_gene_table(toy, tmp_path, gene, caplog):
         "Gene3": [2, "old"],
     }
     assert "rows that disagree" in caplog.text
+    for text, message in (
+        ("Gene1,3\nGene2,4\n", "Add a header"),
+        ("gene,x\nGene1,3\nGene2,4\nGene3,?\n", "plain number"),
+    ):
+        (tmp_path / "age.csv").write_text(text)
+        with pytest.raises(ValueError, match=message):
+            sp.pp.annotate_genes(adata, tmp_path / "age.csv")
     with pytest.raises(ValueError, match="Only 0 of 12 genes"):
         sp.pp.annotate_genes(adata, pd.DataFrame({"age": [1]}, index=["other"]))
     with pytest.raises(ValueError, match="already has a column"):

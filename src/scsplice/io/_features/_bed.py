@@ -41,13 +41,17 @@ def read_bed(path: File) -> pd.DataFrame:
         table[name] = table[name].map(lambda text: str(text).strip(' "'), na_action="ignore").astype("category")
     is_note = [name for name in table["chrom"].cat.categories if f"{name} ".startswith(_NOT_DATA)]
     table = table[~table["chrom"].isin(is_note)]
-    start, end = (pd.to_numeric(table[name], errors="coerce") for name in ("start", "end"))
+    start, end = (_numbers(table[name]) for name in ("start", "end"))
     valid = table["chrom"].notna() & (start >= 0) & (end >= start) & (end < 2**32) & (start % 1 == 0) & (end % 1 == 0)
     if not valid.all():
         row = " ".join(map(str, table[~valid].iloc[0, :3]))
         raise ValueError(f"{path} has a row that is no interval: {row[:60]!r}. {_REMEDY}")
     # An interval of no length marks an insertion, and covers no base.
     return table.assign(start=start.astype(np.int64) + 1, end=end.astype(np.int64))[end > start]
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    return column if column.dtype.kind in "if" else pd.to_numeric(column.astype(str).str.strip(' "'), errors="coerce")
 
 
 def _is_header(line: str) -> bool:

@@ -56,6 +56,7 @@ def feature_pca(
     --------
     >>> sp.pl.feature_pca(sp.tl.compare_features(mdata, "kmers"))  # doctest: +SKIP
     """
+    from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Ellipse
 
     rows = _enrichments(table, feature, reference)
@@ -80,14 +81,15 @@ def feature_pca(
     outside = np.argsort(-distance)[: np.sum(distance > 2)]
     are_kmers = score == "z" and wide.index.str.fullmatch("[ACGT]+").all()
     with canvas(ax, show, size=(6.5, 5)) as ax:
-        colors = [_BASE_COLORS[_commonest_base(kmer)] for kmer in wide.index] if are_kmers else _BASE_COLORS["C"]
-        ax.scatter(*points.T, s=np.where(distance > 2, 14, 5) if are_kmers else 16, c=colors, linewidths=0)
-        ax.add_patch(Ellipse((0, 0), *(4 * deviations), fill=False, color=INK, linestyle="--", linewidth=0.7))
+        colors = [_BASE_COLORS[_commonest_base(item)] if are_kmers else INK for item in wide.index]
+        sizes, alpha = np.where(distance > 2, 14, 5 if are_kmers else 14), np.where(distance > 2, 1, 0.35)
+        ax.scatter(points[:, 0], points[:, 1], s=sizes, c=to_rgba_array(colors, alpha), linewidths=0)
+        ax.add_patch(Ellipse((0, 0), *(4 * deviations), fill=False, color=INK, linestyle="--", zorder=2))
         lengths = np.linalg.norm(arrows, axis=1)
         strongest = np.argsort(-lengths)[:4]
         tips = arrows[strongest] / lengths.max() * 0.7 * np.abs(points).max()
         for tip in tips:
-            ax.annotate("", tuple(tip), (0, 0), arrowprops={"arrowstyle": "->", "color": "#777777", "linewidth": 0.8})
+            ax.annotate("", tuple(tip), (0, 0), arrowprops={"arrowstyle": "->", "color": INK})
         ax.update_datalim(tips)
         names = [*wide.columns[strongest], *map(_shortened, wide.index[outside])]
         name_points(ax, np.vstack([tips, points[outside]]), names, n_labels + len(tips))
@@ -146,11 +148,10 @@ def feature_enrichment(
         for name in ("fold", "pval_adj")
     )
     with canvas(ax, show, size=(4.5 + 0.3 * len(columns), 1.8 + 0.22 * max(len(top), 5))) as ax:
+        y, x = np.nonzero(adjusted < 0.05)
         colormap = colormaps["RdBu_r"].with_extremes(bad="#999999")
         image = ax.imshow(np.log2(np.clip(fold, 1 / 8, None)), cmap=colormap, vmin=-3, vmax=3, aspect="auto")
-        ax.scatter(
-            *np.nonzero(adjusted < 0.05)[::-1], marker="*", s=60, color="white", edgecolors="black", linewidths=0.5
-        )
+        ax.scatter(x, y, marker="*", s=60, color="white", edgecolors="black", linewidths=0.5)
         ax.set_yticks(range(len(top)), map(_shortened, top), fontsize="small")
         name_ticks(ax, np.arange(len(columns)), list(columns))
         side_colorbar(ax, image, "log2 enrichment", "#999999" if np.isnan(fold).any() else None)

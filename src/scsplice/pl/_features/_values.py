@@ -193,13 +193,15 @@ def property_shifts(
     table = shifts_table(data, key, a, b, threshold=threshold)
     colors = {f"distance > {threshold:g}": MODALITY_COLORS["included"], "others": "#999999"}
     outliers = table[table["outlier"]].sort_values("delta", key=abs, ascending=False)
-    names = outliers.get("gene_name", outliers["event"]).astype(object).combine_first(outliers["event"].astype(object))
+    names = outliers.reindex(columns=["gene_name", "gene_id", "event"]).astype(object).to_numpy()
     with canvas(ax, show, size=(5.5, 4)) as ax:
         for rows, color in zip((outliers, table[~table["outlier"]]), colors.values(), strict=True):
-            ax.scatter(rows["value_a"], rows["value_b"], s=10, color=color, linewidths=0)
+            ax.scatter(rows["value_a"], rows["value_b"], s=10, color=color, linewidths=0, zorder=1 + (rows is outliers))
         ax.axline((table["value_a"].mean(),) * 2, slope=1, color=INK, linewidth=0.6, zorder=0)
         ax.set(xlabel=f"{key} in {a}", ylabel=f"{key} in {b}")
-        name_points(ax, outliers[["value_a", "value_b"]].to_numpy(), names[outliers.index].tolist(), n_labels)
+        name_points(
+            ax, outliers[["value_a", "value_b"]].to_numpy(), [next(filter(pd.notna, row)) for row in names], n_labels
+        )
         side_legend(ax, colors)
         tidy(ax, None)
     return ax
@@ -229,10 +231,11 @@ def name_points(ax: Axes, points: np.ndarray, names: list[str], most: int) -> No
     low, size = ax.viewLim.min, ax.viewLim.size
     inches, taken = (points - low) / size * 0.8 * ax.bbox.size / ax.figure.dpi, list[tuple[np.ndarray, float]]()
     for point, place, name in zip(points, inches, names, strict=True):
-        half = 0.033 * len(name)
-        if len(taken) < most and all((np.abs(place - at) > (half + width, 0.12)).any() for at, width in taken):
+        half = 0.04 * len(name)
+        if len(taken) < most and all((np.abs(place - at) > (half + width, 0.14)).any() for at, width in taken):
             taken.append((place, half))
-            ax.annotate(name, tuple(point), (0, 3), textcoords="offset points", ha="center", fontsize="x-small")
+            text = ax.annotate(name, tuple(point), (0, 4), textcoords="offset points", ha="center", fontsize="x-small")
+            text.set_bbox({"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5})
 
 
 def tidy(ax: Axes, title: str | None) -> None:

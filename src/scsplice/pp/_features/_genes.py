@@ -74,7 +74,7 @@ def annotate_genes(
     is_repeated = rows.index.duplicated(keep=False)
     if len(clashing := rows.index[is_repeated].intersection(rows.index.unique()[found[found >= 0]])):
         logger.warning(f"{source} has rows that disagree for {some(clashing)}, so these genes' values are missing.")
-    wanted = np.append(rows.index.unique().to_numpy(dtype=object), None)[found]
+    wanted = np.array([*rows.index.unique(), None], dtype=object)[found]
     values = rows[~is_repeated].reindex(wanted).set_axis(adata.var_names)
     for name, field in zip(chosen, fields, strict=True):
         column = values[name].astype(float) if pd.api.types.is_bool_dtype(rows[name]) else values[name]

@@ -91,8 +91,9 @@ def _translations(cds: pd.DataFrame, genome: Genome) -> pd.DataFrame:
 
 
 def _remove_stale(adata: AnnData, var: dict[str, np.ndarray]) -> None:
-    earlier = adata.var.reindex(columns=list(var)).astype(object)
-    if all(np.array_equal(*(np.where(pd.isna(x), "", x) for x in (earlier[name], var[name]))) for name in var):
+    tables = (adata.var.reindex(columns=list(var)).astype(object), pd.DataFrame(var, dtype=object))
+    earlier, later = (np.where(table.isna(), "", table) for table in tables)
+    if np.array_equal(earlier, later):
         return
     for record in feature_records(adata).values():
         if record.tool in ("annotate_domains", "annotate_protein_properties"):
