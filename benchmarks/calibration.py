@@ -11,7 +11,7 @@ from scipy import stats
 import scsplice as sp
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from plain_cells import follow, intermediate, thin, two_groups
+from plain_cells import follow, intermediate, spearman_pvalue, thin, two_groups
 
 TESTS = ["kruskal", "differential", "trend", "autocorrelation"]
 LEAST_TESTS = 10_000
@@ -178,11 +178,10 @@ def trajectories(rng):
         sp.tl.autocorrelation(mdata)
         sp.tl.autocorrelation(mdata, method="geary", n_permutations=20_000, key_added="geary")
         time, changed = adata.obs["pseudotime"], adata.var["changed"]
-        spearman = sp.get.psi(mdata).apply(
-            lambda psi, time=time: stats.spearmanr(psi.dropna(), time[psi.notna()]).pvalue
-        )
+        spearman = sp.get.psi(mdata).apply(spearman_pvalue, values=time)
         trend, ours, geary = (adata.varm[key]["pval"] for key in ("trend", "autocorrelation", "geary"))
-        lines = " against ".join(str(hits(pval, adata.var["module"] == 0)) for pval in (trend, spearman))
+        steady = adata.var["module"] < 1  # Unchanged, or on a line
+        lines = " against ".join(str(hits(pval[steady], changed[steady])) for pval in (trend, spearman))
         row(str(rate), hits(trend, changed), hits(spearman, changed), lines, hits(ours, changed), hits(geary, changed))
 
 

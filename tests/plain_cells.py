@@ -5,7 +5,7 @@ It shares nothing with `sp.sim`, and its amplification is Gamma where the estima
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, stats
 
 import scsplice as sp
 
@@ -62,3 +62,9 @@ def intermediate(adata, edge=0.2):
     """Return the events whose plain mean Psi is `edge` away from 0 and 1, and that half of the cells show."""
     psi = sp.get.psi(adata)
     return psi.columns[((psi.mean() - 0.5).abs() <= 0.5 - edge) & (psi.notna().mean() >= 0.5)]
+
+
+def spearman_pvalue(psi, values):
+    """Test one event's observed Psi against a column, if it has ten cells and varies."""
+    seen = psi.notna()
+    return stats.spearmanr(psi[seen], values[seen]).pvalue if seen.sum() >= 10 and psi.nunique() > 1 else np.nan

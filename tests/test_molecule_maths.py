@@ -20,7 +20,7 @@ def test_weights_are_the_expectation_over_thinning(included, skipped, kappa, rho
     depth = kept + skipped
     weight = stats.binom.pmf(kept, included, 0.5) / (rho + (1 - rho) * (1 + kappa) / (depth + kappa))
     expected = weight.sum(), (weight * kept / depth).sum()
-    np.testing.assert_allclose([found.weight[0], found.weighted_psi[0]], expected, rtol=1e-9 if included < 8 else 5e-3)
+    np.testing.assert_allclose([found.weight[0], found.weighted_psi[0]], expected, rtol=1e-5 if included < 3 else 2e-3)
 
 
 @given(st.integers(0, 1000))

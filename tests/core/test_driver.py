@@ -32,6 +32,14 @@ def test_stored_zeros_are_not_observations():
     np.testing.assert_array_equal(sp.get.psi(adata), [[np.nan], [1]])
 
 
+def test_unsorted_and_repeated_entries_add_up_without_being_changed(monkeypatch):
+    monkeypatch.setattr(sp.settings, "block_size", 1)
+    adata = sp.io.from_counts(np.ones((2, 2)), np.ones((2, 2)))["splicing"]
+    adata.layers["inclusion"] = sparse.csc_matrix(([1, 2, 5, 8], [1, 0, 1, 0], [0, 3, 4]), dtype=np.int32)
+    np.testing.assert_array_equal(sp.get.psi(adata), [[0.5, 0.8], [0.75, 0]])
+    assert adata.layers["inclusion"].indices.tolist() == [1, 0, 1, 0]
+
+
 def test_dense_psi_is_refused_past_the_limit(monkeypatch):
     mdata = sp.io.from_counts(np.ones((4, 3)), np.ones((4, 3)))
     monkeypatch.setattr(sp.settings, "max_dense_size", 11)

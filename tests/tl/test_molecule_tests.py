@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from plain_cells import draw, follow, thin, two_groups
+from plain_cells import draw, follow, spearman_pvalue, thin, two_groups
 from scipy import stats
 
 import scsplice as sp
@@ -147,10 +147,8 @@ def trajectory():
 
 def test_trend_beats_spearman_on_lines_and_finds_peaks(trajectory):
     time, found, kind = trajectory.obs["time"], trajectory.varm["trend"], np.arange(1800) // 600
-    spearman = sp.get.psi(trajectory).apply(
-        lambda psi: psi.notna().sum() > 9 and stats.spearmanr(psi, time, nan_policy="omit").pvalue
-    )
-    assert n_hits(found["pval"], kind == 0) >= n_hits(spearman.replace(False, np.nan).astype(float), kind == 0)
+    spearman = sp.get.psi(trajectory).apply(lambda psi: spearman_pvalue(psi, time))
+    assert n_hits(found["pval"][kind != 1], kind[kind != 1] == 0) > n_hits(spearman[kind != 1], kind[kind != 1] == 0)
     assert n_hits(found["pval"], kind == 1) > 300
     np.testing.assert_allclose(found["delta_psi"].groupby(kind).median(), [0.3, 0, 0], atol=0.04)
 

@@ -14,8 +14,9 @@ MAX_COUNT = np.iinfo(np.int32).max
 
 def as_counts(matrix: Any, source: str) -> sparse.csc_matrix:
     """Return whole, non-negative counts as canonical int32 CSC, or say what is wrong with `source`."""
-    matrix = in_memory(matrix)
-    counts = sparse.csc_matrix(matrix if sparse.issparse(matrix) else as_numbers(matrix, source))
+    counts = in_memory(matrix)
+    if not isinstance(counts, sparse.csc_matrix):
+        counts = sparse.csc_matrix(counts if sparse.issparse(counts) else as_numbers(counts, source))
     values = counts.data
     if values.dtype.kind == "f":
         if not np.isfinite(values).all():

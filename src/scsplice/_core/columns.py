@@ -102,7 +102,7 @@ def _needed_columns(
 
 
 def products(work: Callable[..., sparse.csc_matrix], matrix: Any, picks: Sequence[sparse.csc_matrix]) -> Any:
-    """Return int32 counts from `work(columns, picks)`, which acts like `matrix @ pick`. They are lazy if `matrix` is."""
+    """Return the int32 counts of `work(matrix, picks)`, which acts like `matrix @ pick`; lazily if `matrix` is."""
     if not is_lazy(matrix):
         return work(matrix, picks)
     import dask
@@ -122,7 +122,8 @@ def lazy_counts(parts: Sequence[Any], n_rows: int, widths: Sequence[int]) -> Any
 
 
 def _equal_runs(labels: np.ndarray) -> list[slice]:
-    return [slice(start, stop) for start, stop in pairwise([0, *(np.flatnonzero(np.diff(labels)) + 1), len(labels)])]
+    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _chunk_of(matrix: Any, positions: np.ndarray) -> np.ndarray:

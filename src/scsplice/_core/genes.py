@@ -28,7 +28,7 @@ def match_genes(features: pd.DataFrame, genes: pd.DataFrame, source: str = "the 
     offered = [index, *(genes[key] for key in (*_ID_COLUMNS, *SYMBOL_COLUMNS) if key in genes)]
     found = np.full(len(distinct), -1)
     for key in own:
-        spellings = (_as_is, _bare_id) if key == keys.GENE_ID else (_as_is, _symbol_after_id)
+        spellings = (_as_is, bare_id) if key == keys.GENE_ID else (_as_is, symbol_after_id)
         for spell in spellings:
             for names in offered:
                 if (found < 0).any():
@@ -49,7 +49,8 @@ def _as_is(names: pd.Series) -> pd.Series:
     return names.astype("string")
 
 
-def _bare_id(names: pd.Series) -> pd.Series:
+def bare_id(names: pd.Series) -> pd.Series:
+    """Strip versions and suffixes from gene ids."""
     # Only accessions lose their version: in a symbol such as AC004381.6 the suffix names another gene.
     pattern = r"^(ENS[A-Z]*\d+|[NX][MR]_\d+)(\.\d+)?(_.*)?$"
     is_y_copy = _as_is(names).str.contains("_PAR_Y", na=False)
@@ -60,7 +61,8 @@ def _has_x_copy(names: pd.Series) -> pd.Series:
     return _as_is(names).str.replace("_PAR_Y", "").duplicated(keep=False)
 
 
-def _symbol_after_id(names: pd.Series) -> pd.Series:
+def symbol_after_id(names: pd.Series) -> pd.Series:
+    """Return symbols in upper case, without the id that RSEM puts before them."""
     return _as_is(names).str.replace(r"^ENS[A-Z]*\d+(\.\d+)?_", "", regex=True).str.upper()
 
 

@@ -34,7 +34,7 @@ def group_sizes(codes: np.ndarray, n_groups: int) -> np.ndarray:
 def binary_limits(tolerance: float) -> tuple[float, float]:
     """Return the Psi up to which, and that from which, an observation counts as binary."""
     check_range("tolerance", tolerance, 0, 0.49)
-    slack = _SLACK if tolerance else 0
+    slack = _SLACK if tolerance else 0.0
     return tolerance + slack, 1 - tolerance - slack
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from scsplice._core.block import Block
-from scsplice._math.selection import reads
 
 
 class Totals(NamedTuple):
@@ -25,23 +25,25 @@ class Totals(NamedTuple):
         return self.n_low + self.n_high
 
 
-def block_totals(block: Block, limits: tuple[float, float], min_reads: float = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Return the fields of `Totals` as rows, by event and by cell. Binary is at or outside the `limits` of Psi."""
-    depth = reads(block) if len(block.inclusion) else np.zeros(len(block.cells))
-    summed = (block.psi <= limits[0], block.psi >= limits[1], block.psi, depth, depth >= min_reads)
-    fields = [None, *(values.astype(float, copy=False) for values in summed)]
-
-    def add_up(owners: np.ndarray, size: int) -> np.ndarray:
-        return np.array([np.bincount(owners, field, size) for field in fields], dtype=float)
-
-    n_events = len(block.events)
-    return add_up(block.per_entry(np.arange(n_events)), n_events), add_up(block.cells.astype(np.intp), block.n_cells)
+@njit(cache=True, nogil=True)
+def block_totals(block: Block, low: float, high: float, min_reads: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the fields of `Totals` as columns, by event and by cell. Binary is Psi <= `low` or >= `high`."""
+    by_event, by_cell = np.zeros((len(block.events), 6)), np.zeros((block.n_cells, 6))
+    for event in range(len(block.events)):
+        for entry in range(block.indptr[event], block.indptr[event + 1]):
+            cell, psi = block.cells[entry], block.psi[entry]
+            reads = float(block.inclusion[entry]) + block.exclusion[entry] if len(block.inclusion) else 0.0
+            values = (1.0, float(psi <= low), float(psi >= high), psi, reads, float(reads >= min_reads))
+            for field in range(6):
+                by_event[event, field] += values[field]
+                by_cell[cell, field] += values[field]
+    return by_event, by_cell
 
 
 def combine(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[Totals, Totals]:
     """Join the results of `block_totals` into the totals by event and by cell."""
-    by_event, by_cell = [], np.zeros((len(Totals._fields), 1))
+    by_event, by_cell = [], np.zeros(0)
     for events, cells in parts:
+        by_cell = np.add(by_cell, cells, out=by_cell) if by_event else cells.copy()
         by_event.append(events)
-        by_cell = by_cell + cells
-    return Totals(*np.hstack(by_event)), Totals(*by_cell)
+    return Totals(*np.vstack(by_event).T), Totals(*by_cell.T)

@@ -48,7 +48,7 @@ _STEPS: dict[str, tuple[str, str | None]] = {
     "differential": ("Mean Psi was compared between groups, weighting cells by their molecules.", None),
     "kruskal": (
         "Groups were compared by the Kruskal-Wallis test. Where there are counts, the p-value is the larger of "
-        "its own and that of a score test that allows for coverage.",
+        "its own and that of a test of weighted means, which allows for coverage.",
         "coverage",
     ),
     "trend": ("Mean Psi was tested for change along a cell column, weighting cells by their molecules.", None),

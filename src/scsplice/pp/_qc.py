@@ -65,7 +65,7 @@ def calculate_qc_metrics(
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
     observations = Observations(adata, mask=mask)
-    events, cells = combine(observations.each(lambda block: block_totals(block, (0, 1), min_reads), "QC"))
+    events, cells = combine(observations.each(lambda block: block_totals(block, 0.0, 1.0, float(min_reads)), "QC"))
 
     params = {"min_cells": min_cells, "min_reads": min_reads, "mask": mask}
     store.record(adata, "calculate_qc_metrics", tool="calculate_qc_metrics", params=params)

@@ -48,9 +48,9 @@ def smooth(
     adata = resolve.splicing(data)
     if key_added in (keys.INCLUSION, keys.EXCLUSION, keys.PSI):
         raise ValueError(f"The layer {key_added!r} is for measured values. Choose another `key_added`.")
-    if 2 * adata.n_obs * adata.n_vars > settings.max_dense_size:
+    if (size := 2 * adata.n_obs * adata.n_vars) > settings.max_dense_size:
         raise ValueError(
-            f"Smoothing {adata.n_obs:,} cells x {adata.n_vars:,} events would take {adata.n_obs * adata.n_vars * 16e-9:.2g} GB. "
+            f"Smoothing {adata.n_obs:,} cells x {adata.n_vars:,} events would take {size * 8e-9:.2g} GB. "
             "Keep only the events to draw, as in `mdata[:, events].copy()`, or raise `sp.settings.max_dense_size`."
         )
     Observations(adata).require_counts("`sp.tl.smooth`", "`sp.pl.embedding` and `sp.pl.heatmap` show Psi as it is.")

@@ -35,7 +35,7 @@ def ladder(cell_rates: np.ndarray, log2_steps: np.ndarray) -> Ladder:
     return Ladder(doublings - doublings.min(), MAX_MOLECULES * of_cells, rates)
 
 
-def log_likelihoods(
+def likelihoods(
     block: Block,
     chosen: np.ndarray,
     codes: np.ndarray,
@@ -45,18 +45,18 @@ def log_likelihoods(
     log_prior: np.ndarray,
     *,
     by_step: bool,
-) -> np.ndarray:
-    """Return log likelihoods for the block's `chosen` events: events x groups x steps x shapes.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `chosen` events' likelihoods (events x groups x steps x shapes), and the log of their unit.
 
     Without `by_step` there is one step, the mixture of all under `log_prior`.
     """
     sizes = np.zeros((n_groups, len(steps.deepest)), np.float32)
     np.add.at(sizes, (codes[codes >= 0], steps.rung[codes >= 0]), 1)
-    return _log_likelihoods(block, chosen, codes, sizes, steps, tables, log_prior, by_step)
+    return _likelihoods(block, chosen, codes, sizes, steps, tables, log_prior, by_step)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _log_likelihoods(
+def _likelihoods(
     block: Block,
     chosen: np.ndarray,
     codes: np.ndarray,
@@ -65,33 +65,39 @@ def _log_likelihoods(
     tables: Tables,
     log_prior: np.ndarray,
     by_step: bool,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     (n_groups, n_rungs), (n_pairs, n_shapes) = sizes.shape, tables.of_pair.shape[2:]
-    found = np.empty((len(chosen), n_groups, len(log_prior) if by_step else 1, n_shapes), np.float32)
+    found = np.zeros((len(chosen), n_groups, len(log_prior) if by_step else 1, n_shapes), np.float32)
+    peaks = np.empty((len(chosen), n_groups))
     fits = np.empty((len(log_prior), n_shapes), np.float32)
     tally, psi_sum = np.zeros((n_groups, n_rungs * n_pairs), np.float32), np.zeros(n_groups)
     for at, event in enumerate(chosen):
         _tally(block, event, codes, steps, tables, tally, psi_sum)
         for group in range(n_groups):
             _fit(tally[group], psi_sum[group], sizes[group], tables, log_prior, fits)
-            for shape in range(n_shapes):
-                best, total = fits[0, shape], 0.0
-                for step in range(len(fits)):
-                    best = max(best, fits[step, shape])
-                    if by_step:
-                        found[at, group, step, shape] = fits[step, shape]
-                if not by_step:
-                    for step in range(len(fits)):
-                        total += _rough_exp(fits[step, shape] - best)
-                    found[at, group, 0, shape] = best + np.log(np.float32(total))
-    return found
+            best = _largest(fits.ravel())
+            for step in range(len(fits)):
+                of_shapes, into = fits[step], found[at, group, step * by_step]
+                for shape in range(n_shapes):
+                    into[shape] += _rough_exp(of_shapes[shape] - best)
+            peaks[at, group] = best
+    return found, peaks
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _largest(values: np.ndarray) -> float:
+    """Return the maximum of negative floats. As integers they compare in reverse, and many at a time."""
+    bits, least = values.view(np.uint32), np.uint32(0xFFFFFFFF)
+    for at in range(len(bits)):
+        least = min(least, bits[at])
+    return np.uint32(least).view(np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _rough_exp(negative: float) -> float:
-    """Return exp(x) for x <= 0 to within 0.002, at a fraction of the cost."""
-    value = max(1 + negative / 256, 0.8)
-    for _ in range(8):
+    """Return exp(x) for x <= 0 to within 0.0003, at a fraction of the cost."""
+    value = max(np.float32(1) + negative * np.float32(1 / 1024), np.float32(0.95))
+    for _ in range(10):
         value *= value
     return value
 
@@ -142,7 +148,7 @@ def _fit(
 
     of_depths = np.empty(n_expressions, np.float32)
     for step in range(len(fits)):
-        of_depths.fill(0)
+        of_depths.fill(-1)  # `_largest` needs negative values.
         for rung in range(len(sizes)):
             for level in range(n_levels):
                 if by_level[rung, level] > 0:
@@ -150,14 +156,13 @@ def _fit(
                     row = tables.of_level[rung + step, rough_mean, level]
                     for expression in range(n_expressions):
                         of_depths[expression] += at_level * row[expression]
-        best, total = 0, 0.0
+        peak, best, total = _largest(of_depths), 0, np.float32(0)
+        while best < n_expressions - 1 and of_depths[best] != peak:
+            best += 1
         for expression in range(n_expressions):
-            if of_depths[expression] > of_depths[best]:
-                best = expression
-        for expression in range(n_expressions):
-            total += _rough_exp(of_depths[expression] - of_depths[best])
+            total += _rough_exp(of_depths[expression] - peak)
         of_shapes = fits[step]
-        of_shapes.fill(log_prior[step] + of_depths[best] + np.log(total))
+        of_shapes.fill(log_prior[step] + peak + np.log(total / n_expressions) - 1)
         for at in range(n_seen):
             at_pair = tally[seen_rung[at] * n_pairs + seen_pair[at]] * ratio_weight
             row = tables.of_pair[seen_rung[at] + step, tables.coarse_of[best], seen_pair[at]]

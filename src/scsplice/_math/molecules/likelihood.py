@@ -67,7 +67,7 @@ def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[in
             for molecules, n in zip((captured, captured[:, ::-1]), junctions, strict=True)
         )
         pairs = (included[..., None] * skipped[..., None, :]).reshape(len(_LAMBDAS), len(_PSI), -1)
-        of_level[at] = np.log(np.tensordot(rough @ (pairs @ in_level), fine, axes=(0, 1)) + 1e-7)
+        of_level[at] = np.log(np.clip(np.tensordot(rough @ (pairs @ in_level), fine, axes=(0, 1)), 1e-7, 1))
         by_psi = np.tensordot(coarse, pairs, axes=1).swapaxes(1, 2)
         joint = np.matmul(by_psi, shapes.T, out=of_pair[at])
         joint /= (in_level.T @ by_psi @ shapes.T)[:, level_of]

@@ -13,7 +13,7 @@ from scipy.special import fdtrc
 from scsplice._core.block import Block
 from scsplice._math.molecules.weights import Levels, Weighted
 
-_TOLERANCE, _MOST_STEPS, _ALIASED = 1e-5, 40, 1e-9
+_TOLERANCE, _MOST_STEPS, _ALIASED = 1e-3, 40, 1e-9
 # The events with the largest bias also have the fewest molecules per read, so its typical size is too small a guard.
 _BIAS_TAILS = 1.5
 
@@ -78,7 +78,10 @@ def fit(strata: Strata, design: Design, isoform_bias: float, use: np.ndarray | N
     """
     size = strata.size if use is None else strata.size * use
     bias = strata.shielded * isoform_bias * _BIAS_TAILS
-    return Fit(*_fit_all(strata._replace(size=size, shielded=bias), design))
+    n_rows, width = len(design.matrix), design.matrix.shape[1] + 1
+    shapes = ((n_rows, width), n_rows, n_rows, n_rows, width, width, (width, width))
+    room = _Event._make([*map(np.empty, shapes), np.empty(width, bool)])
+    return Fit(*_fit_all(strata._replace(size=size, shielded=bias), design, room))
 
 
 @njit(cache=True, nogil=True)
@@ -98,20 +101,35 @@ def _stratum_sums(block: Block, weighted: Weighted, stratum: np.ndarray, n_strat
     return indptr, found[:n], weight[:n], weighted_psi[:n]
 
 
+class _Event(NamedTuple):
+    """Room for one event's regression. Column 0 of `rows` is the scaled bias, whose coefficient is standard normal."""
+
+    rows: np.ndarray
+    size: np.ndarray
+    psi: np.ndarray
+    fitted: np.ndarray
+    beta: np.ndarray
+    vector: np.ndarray
+    factor: np.ndarray  # Of the information, by Cholesky; the diagonal holds reciprocals, and 0 for idle columns
+    active: np.ndarray
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
-def _fit_all(strata: Strata, design: Design) -> tuple[np.ndarray, ...]:
-    """Fit every event. Column 0 of `rows` is the scaled bias, whose coefficient is standard normal."""
-    n_events, (n_rows, width), n_profiles = len(strata.indptr) - 1, design.matrix.shape, len(design.profiles)
-    width, tested = width + 1, design.stops[0] + 1
+def _fit_all(strata: Strata, design: Design, room: _Event) -> tuple[np.ndarray, ...]:
+    n_events, n_profiles, width, tested = (
+        len(strata.indptr) - 1,
+        len(design.profiles),
+        len(room.beta),
+        design.stops[0] + 1,
+    )
     deviance, rank = np.zeros((n_events, len(design.stops))), np.zeros((n_events, len(design.stops)), np.int64)
     n_strata, predicted = np.zeros(n_events, np.int64), np.full((n_events, n_profiles), np.nan)
-    whitened = np.zeros((n_events, n_profiles, width))
-    rows, size, psi = np.empty((n_rows, width)), np.empty(n_rows), np.empty(n_rows)
-    factor, beta, step = np.empty((width, width)), np.empty(width), np.empty(width)
-    fitted, active, centre = np.empty(n_rows), np.empty(width, np.bool_), np.empty(width)
+    whitened, centre = np.zeros((n_events, n_profiles, width)), np.empty(width)
+    rows, size, psi, fitted, beta, vector, _, active = room
     for event in range(n_events):
         n, total, mean, saturated = 0, 0.0, 0.0, 0.0
-        centre.fill(0)
+        for column in range(width):
+            centre[column], beta[column], active[column] = 0, 0, True
         for entry in range(strata.indptr[event], strata.indptr[event + 1]):
             if strata.size[entry] > 0:
                 size[n], psi[n] = strata.size[entry], strata.psi[entry]
@@ -120,7 +138,7 @@ def _fit_all(strata: Strata, design: Design) -> tuple[np.ndarray, ...]:
                     rows[n, column] = value
                     centre[column] += size[n] * value
                 if 0 < psi[n] < 1:
-                    saturated += size[n] * (psi[n] * np.log(psi[n]) + (1 - psi[n]) * np.log1p(-psi[n]))
+                    saturated += size[n] * (psi[n] * np.log(psi[n]) + (1 - psi[n]) * np.log(1 - psi[n]))
                 total, mean, n = total + size[n], mean + size[n] * psi[n], n + 1
         n_strata[event] = n
         if n == 0:
@@ -128,69 +146,64 @@ def _fit_all(strata: Strata, design: Design) -> tuple[np.ndarray, ...]:
         mean = min(max(mean / total, 1e-12), 1 - 1e-12)
 
         # At the overall mean, find the columns that this event can estimate, and each prediction's precision.
-        beta.fill(0)
-        active.fill(True)
-        fitted.fill(mean)
-        beta[1] = np.log(mean / (1 - mean))
-        _linearise(rows, size, psi, n, fitted, beta, width, active, factor, step)
+        for row in range(n):
+            fitted[row] = mean
+        beta[1], deviation = np.log(mean / (1 - mean)), np.sqrt(mean * (1 - mean))
+        _linearise(room, n, width)
+        for column in range(width):
+            active[column] = room.factor[column, column] > 0
         for profile in range(n_profiles):
             for column in range(width):
                 at_profile = design.profiles[profile, column - tested] if column >= tested else centre[column] / total
-                step[column] = at_profile * np.sqrt(mean * (1 - mean))
-            _forward(factor, step, width, active)
+                vector[column] = at_profile * deviation
+            _forward(room, width)
             for column in range(width):
-                whitened[event, profile, column] = step[column]
+                whitened[event, profile, column] = vector[column]
 
-        fit = total * (mean * np.log(mean) + (1 - mean) * np.log1p(-mean))
-        for model, stop in enumerate(design.stops):
-            fit = _maximise(rows, size, psi, n, fitted, beta, stop + 1, active, factor, step, fit)
+        fit = total * (mean * beta[1] + np.log(1 - mean))
+        for model in range(len(design.stops)):
+            fit = _maximise(room, n, design.stops[model] + 1, fit)
             deviance[event, model] = 2 * (saturated - fit)
-            for column in range(1, stop + 1):
+            for column in range(1, design.stops[model] + 1):
                 rank[event, model] += active[column]
 
         for row in range(n):
-            fitted[row] = 0
+            logit = 0.0
             for column in range(tested):
-                fitted[row] += rows[row, column] * beta[column]
+                logit += rows[row, column] * beta[column]
+            fitted[row] = np.exp(-logit)
         for profile in range(n_profiles):
             shift, included = 0.0, 0.0
             for column in range(tested, width):
                 shift += design.profiles[profile, column - tested] * beta[column]
+            odds_factor = np.exp(-shift)
             for row in range(n):
-                included += size[row] / (1 + np.exp(-fitted[row] - shift))
+                included += size[row] / (1 + fitted[row] * odds_factor)
             predicted[event, profile] = included / total
     return deviance, rank, n_strata, predicted, whitened
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _maximise(
-    rows: np.ndarray,
-    size: np.ndarray,
-    psi: np.ndarray,
-    n: int,
-    fitted: np.ndarray,
-    beta: np.ndarray,
-    width: int,
-    active: np.ndarray,
-    factor: np.ndarray,
-    step: np.ndarray,
-    fit: float,
-) -> float:
+# These helpers allocate nothing, and counting references to their arrays would cost more than their work.
+_helper = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+
+
+@_helper
+def _maximise(room: _Event, n: int, width: int, fit: float) -> float:
     """Climb from `beta`, whose quasi-likelihood is `fit`, by Newton's method; return the maximum."""
+    rows, size, psi, fitted, beta, step, factor, _active = room
+    stride = 1.0
     for _ in range(_MOST_STEPS):
-        usable = active.copy()
-        _linearise(rows, size, psi, n, fitted, beta, width, usable, factor, step)
-        _forward(factor, step, width, usable)
+        _linearise(room, n, width)
+        _forward(room, width)
         gain, longest = 0.0, 0.0
         for column in range(width - 1, -1, -1):
-            if usable[column]:
-                gain += step[column] ** 2 / 2
-                for later in range(column + 1, width):
-                    step[column] -= factor[later, column] * step[later]
-                step[column] /= factor[column, column]
-                longest = max(longest, abs(step[column]))
-        length, taken, trial = min(1.0, 4 / longest), 0.0, -np.inf
-        while not trial >= fit - _TOLERANCE and length > 1e-9:
+            gain += step[column] ** 2 / 2
+            for later in range(column + 1, width):
+                step[column] -= factor[later, column] * step[later]
+            step[column] *= factor[column, column]
+            longest = max(longest, abs(step[column]))
+        length, taken, trial = min(stride, 5 / longest), 0.0, -np.inf
+        while not trial >= fit - 1e-7 and length > 1e-9:
             for column in range(width):
                 beta[column] += (length - taken) * step[column]
             trial, taken, length = -(beta[0] ** 2) / 2, length, length / 2
@@ -198,31 +211,25 @@ def _maximise(
                 logit = 0.0
                 for column in range(width):
                     logit += rows[row, column] * beta[column]
-                odds_against = np.exp(-min(max(logit, -30.0), 30.0))
-                fitted[row] = 1 / (1 + odds_against)
-                trial += size[row] * (np.log(fitted[row]) - (1 - psi[row]) * min(max(logit, -30.0), 30.0))
+                logit = min(max(logit, -30.0), 30.0)
+                fitted[row] = 1 / (1 + np.exp(-logit))
+                trial += size[row] * (np.log(fitted[row]) - (1 - psi[row]) * logit)
+        # Towards a mean of exactly 0 or 1, a step gains a quarter more than expected, and should be far longer.
+        stride = 4.0 if abs((trial - fit) / gain - 1.264) < 0.03 else 1.0
         fit = trial if taken else fit
         if gain < _TOLERANCE:
             break
     return fit
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _linearise(
-    rows: np.ndarray,
-    size: np.ndarray,
-    psi: np.ndarray,
-    n: int,
-    fitted: np.ndarray,
-    beta: np.ndarray,
-    width: int,
-    active: np.ndarray,
-    factor: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
-    """Fill in the gradient and the information's Cholesky factor. Columns that add nothing become inactive."""
-    factor.fill(0)
-    gradient.fill(0)
+@_helper
+def _linearise(room: _Event, n: int, width: int) -> None:
+    """Put the gradient in `vector`, and factor the information. A column that adds nothing to earlier ones idles."""
+    rows, size, psi, fitted, beta, gradient, factor, active = room
+    for column in range(width):
+        gradient[column] = 0
+        for earlier in range(column + 1):
+            factor[column, earlier] = 0
     factor[0, 0], gradient[0] = 1, -beta[0]
     for row in range(n):
         residual, information = size[row] * (psi[row] - fitted[row]), size[row] * fitted[row] * (1 - fitted[row])
@@ -239,16 +246,16 @@ def _linearise(
             for earlier in range(other):
                 rest -= factor[column, earlier] * factor[other, earlier]
             if other < column:
-                factor[column, other] = rest / factor[other, other] if active[other] else 0
+                factor[column, other] = rest * factor[other, other]
             else:
-                active[column] &= rest > _ALIASED * alone
-                factor[column, column] = np.sqrt(rest) if active[column] else 1
+                factor[column, column] = 1 / np.sqrt(rest) if active[column] and rest > _ALIASED * alone else 0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _forward(factor: np.ndarray, vector: np.ndarray, width: int, active: np.ndarray) -> None:
-    """Solve `factor @ x = vector` in place, over the active columns."""
+@_helper
+def _forward(room: _Event, width: int) -> None:
+    """Solve `factor @ x = vector` in place."""
     for column in range(width):
+        rest = room.vector[column]
         for earlier in range(column):
-            vector[column] -= factor[column, earlier] * vector[earlier]
-        vector[column] = vector[column] / factor[column, column] if active[column] else 0
+            rest -= room.factor[column, earlier] * room.vector[earlier]
+        room.vector[column] = rest * room.factor[column, column]

@@ -1,13 +1,12 @@
 """Modalities under the molecule model: the posterior of each family of shapes."""
 
 import numpy as np
-from scipy.special import softmax
 
 from scsplice._core import keys
 from scsplice._core.block import Block
 from scsplice._core.parallel import thread_map
 from scsplice._math.molecules import evidence
-from scsplice._math.molecules.likelihood import SHAPE_CONCENTRATION, SHAPE_MEAN
+from scsplice._math.molecules.likelihood import SHAPE_CONCENTRATION, SHAPE_MEAN, Tables
 from scsplice._math.molecules.technical import Technical, mean_over_median, step_weights
 
 # Bimodal is U-shaped with at least a tenth of the cells at each end. Broad is close to uniform.
@@ -39,20 +38,21 @@ class Judge:
         masses = np.empty((len(block.events), n_groups, 4))
         for (n_inclusion, n_exclusion), tables in self.tables.items():
             chosen = np.flatnonzero((block.n_inclusion == n_inclusion) & (block.n_exclusion == n_exclusion))
-            fits = evidence.log_likelihoods(
-                block, chosen, codes, n_groups, self.ladder, tables, self.log_prior, by_step=False
-            )[:, :, 0]
-            likelihood = np.exp(np.maximum(fits - fits.max(axis=-1, keepdims=True), -60))
-            masses[chosen] = likelihood.astype(np.float64) @ _PRIOR
+            masses[chosen] = self._likelihoods(block, chosen, codes, n_groups, tables, by_step=False)[:, :, 0] @ _PRIOR
         return masses
 
     def rate_factor(self, block: Block, codes: np.ndarray) -> float:
         """Return the likeliest ratio of one event's coverage rate to that of the median event."""
         tables = self.tables[block.n_inclusion[0], block.n_exclusion[0]]
-        fits = evidence.log_likelihoods(
-            block, np.arange(1), codes, 1, self.ladder, tables, self.log_prior, by_step=True
-        )
-        return float(2 ** (softmax(fits[0, 0]).sum(axis=1) @ self.log2_steps))
+        of_steps = self._likelihoods(block, np.arange(1), codes, 1, tables, by_step=True)[0, 0].sum(axis=1)
+        return float(2 ** np.average(self.log2_steps, weights=of_steps))
+
+    def _likelihoods(
+        self, block: Block, chosen: np.ndarray, codes: np.ndarray, n_groups: int, tables: Tables, *, by_step: bool
+    ) -> np.ndarray:
+        return evidence.likelihoods(
+            block, chosen, codes, n_groups, self.ladder, tables, self.log_prior, by_step=by_step
+        )[0]
 
 
 def posterior(masses: np.ndarray) -> np.ndarray:

@@ -67,8 +67,8 @@ def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
 
     def profile(amplification: float) -> np.ndarray:
         tables = ladder.tables(amplification, junctions, most)
-        fits = evidence.log_likelihoods(sample, events, one_group, 1, ladder, tables, 0 * _LOG2_STEPS, by_step=True)
-        return _profile(fits[:, 0])
+        fits, units = evidence.likelihoods(sample, events, one_group, 1, ladder, tables, 0 * _LOG2_STEPS, by_step=True)
+        return _profile(fits[:, 0]) + units.sum()
 
     log_posterior = list(thread_map(profile, list(_AMPLIFICATIONS), "Technical fit"))
     # A weak prior, for data with few events: about one molecule per shallow observation.
@@ -84,10 +84,8 @@ def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
     )
 
 
-def _profile(fits: np.ndarray) -> np.ndarray:
-    """Return the log likelihood of centres x spreads, from that of events x steps x shapes."""
-    peaks = fits.max(axis=(1, 2))
-    likelihood = np.exp(np.maximum(fits - peaks[:, None, None], -40))
+def _profile(likelihood: np.ndarray) -> np.ndarray:
+    """Return the log likelihood of centres x spreads, from the likelihood of events x steps x shapes."""
     on_steps = step_weights(_LOG2_STEPS, _LOG2_CENTRES[:, None, None], _LOG2_SPREADS[:, None])
     best = np.full(on_steps.shape[:2], -np.inf)
     # A low rate with bimodal events and a high rate with unimodal ones can both be local optima.
@@ -97,7 +95,7 @@ def _profile(fits: np.ndarray) -> np.ndarray:
             totals = np.log(on_steps @ (likelihood @ _shape_shares(weights.astype(np.float32) @ likelihood)).T).sum(-1)
             best = np.maximum(best, totals)
             weights = on_steps[np.unravel_index(totals.argmax(), totals.shape)]
-    return best + peaks.sum(dtype=np.float64)
+    return best
 
 
 def _shape_shares(likelihood: np.ndarray) -> np.ndarray:

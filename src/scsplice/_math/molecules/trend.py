@@ -9,6 +9,7 @@ from scsplice._math.molecules.regression import Design, Fit
 N_SEGMENTS = 6  # Each has its own dispersion.
 _N_BINS, _N_KNOTS = 8 * N_SEGMENTS, 5
 _SUPPORTED_SIZE = 3
+_LINE_SHARE = 0.85  # Of the error rate, so that a steady trend pays little for the bends
 
 
 class Axis(NamedTuple):
@@ -62,9 +63,9 @@ def curve(fit: Fit, observed: np.ndarray) -> np.ndarray:
 
 
 def outcome(fit: Fit, observed: np.ndarray, df: np.ndarray) -> Trend:
-    """Combine the line's test with the spline's by Simes' rule, so that a steady trend pays little for the bends."""
+    """Combine the line's test with the spline's by a weighted Simes rule."""
     (_, of_line), (statistic, of_spline) = fit.test(1, df), fit.test(2, df)
-    pval = np.fmin(2 * np.minimum(of_line, of_spline), np.fmax(of_line, of_spline))
+    pval = np.fmin(np.minimum(of_line / _LINE_SHARE, of_spline / (1 - _LINE_SHARE)), np.fmax(of_line, of_spline))
     psi, events = curve(fit, observed), np.arange(len(df))
     first, last = np.isnan(psi).argmin(axis=1), -1 - np.isnan(psi)[:, ::-1].argmin(axis=1)
     score = np.fmax.reduce(psi, axis=1) - np.fmin.reduce(psi, axis=1)

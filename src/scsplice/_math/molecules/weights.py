@@ -8,14 +8,16 @@ to depth. The isoform with more junctions is therefore thinned to the other's sc
 over that thinning. The weighted mean is then unbiased at every depth.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from scipy.special import comb
 
 from scsplice._core.block import Block
 
-_EXACT_UP_TO = 7  # Beyond this count, two points with the binomial's mean and variance stand in for it.
+_LARGEST_COUNT = 255  # Beyond this, the scatter that thinning adds is negligible.
 _TYPICAL_RHO = 0.1
 # Where molecules are few, m takes some copies of one molecule for more molecules. With exponential amplification
 # and one molecule a cell, this factor makes the variance exact.
@@ -52,7 +54,10 @@ def weigh(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) -> 
 
 def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray) -> Weighted:
     """Weigh each entry, given each event's spread and rough mean."""
-    return Weighted(*_thinned(block, kappa, rho, mean))
+    fewer, more = np.minimum(block.n_inclusion, block.n_exclusion), np.maximum(block.n_inclusion, block.n_exclusion)
+    kept_shares, rule_of = np.unique(np.append(fewer / more, 1), return_inverse=True)
+    rules = np.stack([_quadrature(share) for share in kept_shares])
+    return Weighted(*_thinned(block, kappa, rho, mean, rules, rule_of))
 
 
 def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> Levels:
@@ -113,42 +118,74 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _thinned(block: Block, kappa: np.ndarray, spreads: np.ndarray, means: np.ndarray) -> np.ndarray:
-    found = np.empty((5, len(block.psi)))
-    chance, chance_for = np.zeros((_EXACT_UP_TO + 1, _EXACT_UP_TO + 1)), -1.0
+@cache
+def _quadrature(keep: float) -> np.ndarray:
+    """Return three points (less the mean) and their chances that stand in for Binomial(count, `keep`).
+
+    This is Gauss's rule, by the method of Golub and Welsch. The array is (points, chances) x (2 count + alone). An
+    observation is alone if the other isoform has no read; it then vanishes when all of its own are thinned away.
+    """
+    kept, count = np.arange(_LARGEST_COUNT + 1.0), np.repeat(np.arange(_LARGEST_COUNT + 1.0), 2)[:, None]
+    chance = comb(count, kept) * keep**kept * (1 - keep) ** np.maximum(count - kept, 0)
+    chance[1::2, 0] = 0
+    offset = kept - keep * count
+    basis, triangle = np.linalg.qr(np.sqrt(chance)[..., None] * offset[..., None] ** np.arange(3))
+    basis *= np.abs(np.diagonal(triangle, axis1=1, axis2=2))[:, None] > 1e-9  # Fewer outcomes need fewer points.
+    points, vectors = np.linalg.eigh(basis.swapaxes(1, 2) @ (offset[..., None] * basis))
+    return np.hstack([points, vectors[:, 0] ** 2 * chance.sum(axis=1, keepdims=True)]).T.astype(np.float32)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _thinned(
+    block: Block, kappa: np.ndarray, spreads: np.ndarray, means: np.ndarray, rules: np.ndarray, rule_of: np.ndarray
+) -> np.ndarray:
+    found = np.zeros((5, len(block.psi)), np.float32)
+    inputs = np.empty((8, min(block.n_cells, len(block.psi))), np.float32)
     for event in range(len(block.events)):
-        rho, fewer = spreads[event], min(block.n_inclusion[event], block.n_exclusion[event])
+        start, n = block.indptr[event], block.indptr[event + 1] - block.indptr[event]
+        fewer, rule = min(block.n_inclusion[event], block.n_exclusion[event]), rules[rule_of[event]]
         thin_inclusion = block.n_inclusion[event] >= block.n_exclusion[event]
         keep = fewer / max(block.n_inclusion[event], block.n_exclusion[event])
-        if keep != chance_for:  # Pascal's triangle: the binomial chance that `kept` of `count` reads remain
-            chance[0, 0], chance_for = 1.0, keep
-            for count in range(1, _EXACT_UP_TO + 1):
-                chance[count, 0] = (1 - keep) * chance[count - 1, 0]
-                for kept in range(1, count + 1):
-                    chance[count, kept] = (1 - keep) * chance[count - 1, kept] + keep * chance[count - 1, kept - 1]
-        averaged_out = (1 - keep) * (1 - means[event] if thin_inclusion else means[event])
         counts, others = (block.inclusion, block.exclusion) if thin_inclusion else (block.exclusion, block.inclusion)
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            count, other, noise = counts[entry], others[entry], fewer * kappa[block.cells[entry]]
-            is_exact, deviation = count <= _EXACT_UP_TO, np.sqrt(count * keep * (1 - keep))
-            total, share, variance, pairs, mixed = 0.0, 0.0, 0.0, 0.0, 0.0
-            for point in range(other == 0 if is_exact else 0, count + 1 if is_exact else 2):
-                kept = float(point) if is_exact else count * keep + (2 * point - 1) * deviation
-                depth, part = kept + other, chance[count, point] if is_exact else 0.5
-                scale = rho * depth + 1 + noise - rho
-                inverse = 1 / (depth * scale)
-                per_read = (depth + noise) * inverse
-                total += part * per_read * depth
-                share += part * per_read * kept
-                variance += part * per_read * depth * (1 - (1 - rho) * averaged_out * depth * inverse)
-                fewer_reads = max(depth - 1, 1e-9)  # With one read there is no pair.
-                fall = part * ((fewer_reads + noise) / (fewer_reads * max(scale - rho, 1e-9)) - per_read) * (depth > 1)
-                pairs += fall * depth * fewer_reads
-                mixed += fall * kept * other
-            found[0, entry], found[1, entry] = total, share if thin_inclusion else total - share
-            found[2, entry], found[3, entry], found[4, entry] = variance, pairs, mixed
+        for at in range(np.uint64(n)):
+            entry = np.uint64(start) + at
+            row = np.uint64(2 * min(counts[entry], _LARGEST_COUNT) + (others[entry] == 0))
+            for point in range(3):
+                inputs[point, at], inputs[3 + point, at] = keep * counts[entry] + rule[point, row], rule[3 + point, row]
+            inputs[6, at], inputs[7, at] = others[entry], fewer * kappa[np.uint64(block.cells[entry])]
+        averaged_out = np.float32((1 - keep) * (1 - means[event] if thin_inclusion else means[event]))
+        for point in range(3):
+            _add_point(inputs, point, np.float32(spreads[event]), averaged_out, found, np.uint64(start), np.uint64(n))
+        if not thin_inclusion:
+            for entry in range(start, start + n):
+                found[1, entry] = found[0, entry] - found[1, entry]
     return found
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _add_point(
+    inputs: np.ndarray, point: int, rho: float, averaged_out: float, found: np.ndarray, start: int, n: int
+) -> None:
+    """Add one outcome of the thinning to `found`. Straight float32 loops let the processor take many at once."""
+    one, tiny = np.float32(1), np.float32(1e-3)
+    kept, chance, other, noise = inputs[point], inputs[3 + point], inputs[6], inputs[7]
+    total, share, variance = found[0, start:], found[1, start:], found[2, start:]
+    pairs, mixed = found[3, start:], found[4, start:]
+    for at in range(n):
+        own = kept[at] if kept[at] > tiny else np.float32(0)
+        depth = max(own + other[at], tiny)
+        scale = rho * depth + one + noise[at] - rho
+        inverse = one / (depth * scale)
+        per_read = (depth + noise[at]) * inverse
+        total[at] += chance[at] * per_read * depth
+        share[at] += chance[at] * per_read * own
+        variance[at] += chance[at] * per_read * depth * (one - (one - rho) * averaged_out * depth * inverse)
+        # With fewer than two reads there is hardly a pair.
+        rest = max(depth - one, one)
+        fall = (rest + noise[at]) / (rest * (rho * rest + one + noise[at] - rho)) - per_read
+        fall = chance[at] * max(fall, np.float32(0)) * np.float32(depth > 1.5)
+        pairs[at] += fall * depth * rest
+        mixed[at] += fall * own * other[at]
 
 
 @njit(cache=True, nogil=True)
@@ -156,7 +193,8 @@ def _level_sums(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: i
     sums = np.zeros((len(block.events), n_levels, 9))
     for event in range(len(block.events)):
         for entry in range(block.indptr[event], block.indptr[event + 1]):
-            level, weight, psi = codes[block.cells[entry]], weighted.weight[entry], weighted.weighted_psi[entry]
+            level = codes[block.cells[entry]]
+            weight, psi = np.float64(weighted.weight[entry]), np.float64(weighted.weighted_psi[entry])
             sums[event, level, 0] += 1
             sums[event, level, 1] += weight
             sums[event, level, 2] += psi

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scsplice._core import keys
 from scsplice._core.docs import shared_params
-from scsplice._core.genes import _bare_id, _symbol_after_id, match_genes
+from scsplice._core.genes import bare_id, match_genes, symbol_after_id
 from scsplice._core.messages import logger, some, unknown
 from scsplice._core.resolve import Data
 from scsplice.io._features._lookups import read_gene_table
@@ -84,7 +84,7 @@ def annotate_genes(
 
 def comparable(genes: pd.Series) -> pd.Series:
     """Spell genes one way: ids without their version, and symbols in upper case."""
-    return _symbol_after_id(_bare_id(genes.astype("string").str.strip().reset_index(drop=True)))
+    return symbol_after_id(bare_id(genes.astype("string").str.strip().reset_index(drop=True)))
 
 
 def gene_positions(var: pd.DataFrame, genes: pd.Index, source: str) -> np.ndarray:

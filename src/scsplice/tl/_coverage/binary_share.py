@@ -89,7 +89,8 @@ def measure_binary(
     def kernel(block: Block) -> tuple[np.ndarray, np.ndarray]:
         summary = summarise(block, one_group, 1)
         chosen = is_intermediate(summary.mean(summary.psi_sum)[:, 0], intermediate)
-        return block_totals(block, limits)[0], block_totals(block.select(block.per_entry(chosen)), limits)[1]
+        of_chosen = block.select(block.per_entry(chosen))
+        return block_totals(block, *limits, 0.0)[0], block_totals(of_chosen, *limits, 0.0)[1]
 
     by_event, by_cell = combine(observations.each(kernel, "Binary share"))
     mean_psi = share(by_event.psi_sum, by_event.n_observed)

@@ -1,0 +1,140 @@
+"""Atlas scale: `python benchmarks/atlas.py machine` or `... cluster`, optionally with a number of cells."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import report, seconds
+from scipy import sparse
+
+import scsplice as sp
+from scsplice._core.columns import lazy_counts
+
+N_EVENTS, N_GROUPS, N_NEIGHBOURS, CHUNK = 20_000, 10, 15, 100
+TOOLS = {
+    "calculate_qc_metrics": sp.pp.calculate_qc_metrics,
+    "filter_reads": sp.tl.filter_reads,
+    "modality": lambda data: sp.tl.modality(data, "group"),
+    "kruskal": lambda data: sp.tl.kruskal(data, "group"),
+    "differential": lambda data: sp.tl.differential(data, "group"),
+    "trend": lambda data: sp.tl.trend(data, "time"),
+    "autocorrelation": sp.tl.autocorrelation,
+    "waypoints": lambda data: sp.tl.waypoints(data, "group"),
+}
+
+
+def chunk_of_counts(n_cells, share, seed):
+    """Draw `CHUNK` events that are observed in `share` of the cells on average, with a few reads each."""
+    rng = np.random.default_rng(seed)
+    sizes = np.minimum(rng.gamma(2, share * n_cells / 2, CHUNK), n_cells).astype(int)
+    cells = np.concatenate([np.sort(rng.choice(n_cells, size, replace=False, shuffle=False)) for size in sizes])
+    reads = rng.geometric(0.3, len(cells))
+    inclusion = rng.binomial(reads, rng.beta(*np.repeat(3 * rng.dirichlet([1, 1], CHUNK) + 0.01, sizes, axis=0).T))
+    indptr = np.r_[0, np.cumsum(sizes)]
+    layers = [
+        sparse.csc_matrix((counts, cells, indptr), (n_cells, CHUNK), dtype=np.int32, copy=True)
+        for counts in (inclusion, reads - inclusion)
+    ]
+    for layer in layers:
+        layer.eliminate_zeros()
+    return layers
+
+
+def make_store(path, n_cells, share):
+    """Write an atlas a chunk at a time. Each cell's neighbours lie in its own group, as in a real graph."""
+    import dask
+
+    rng = np.random.default_rng()
+    obs = pd.DataFrame({"group": rng.integers(N_GROUPS, size=n_cells), "time": rng.random(n_cells)})
+    empty = sparse.csc_matrix((n_cells, N_EVENTS), dtype=np.int32)
+    mdata = sp.io.from_counts(empty, empty, obs=obs)
+    adata, in_order = mdata["splicing"], np.argsort(obs["group"] + obs["time"]).to_numpy()
+    near = (np.arange(n_cells)[:, None] + rng.integers(1, 200, (n_cells, N_NEIGHBOURS * 3 // 4))) % n_cells
+    edges = np.repeat(in_order, near.shape[1]), in_order[near.ravel()]
+    graph = sparse.csr_matrix((rng.random(near.size, np.float32), edges), (n_cells, n_cells))
+    adata.obsp["connectivities"] = graph.maximum(graph.T)
+    chunks = [
+        dask.delayed(chunk_of_counts)(n_cells, share, seed) for seed in rng.integers(2**62, size=N_EVENTS // CHUNK)
+    ]
+    for at, name in enumerate(("inclusion", "exclusion")):
+        adata.layers[name] = lazy_counts([chunk[at] for chunk in chunks], n_cells, [CHUNK] * len(chunks))
+    sp.io.write_lazy(mdata, path)
+
+
+def peak_gb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def load(path):
+    import anndata
+
+    return anndata.read_zarr(Path(path) / "mod" / "splicing")
+
+
+def time_scanpy(path):
+    import scanpy as sc
+
+    adata = load(path)
+    adata.X, adata.obs["group"] = adata.layers["inclusion"].astype(np.float32), adata.obs["group"].astype("category")
+    for part in (adata[:500, :100].copy(), adata):  # The first compiles.
+        wilcoxon = seconds(partial(sc.tl.rank_genes_groups, part, "group", method="wilcoxon"), 1, warm=False)
+    adata.X = adata.X.tocsr()
+    print(wilcoxon, seconds(lambda: sc.pp.pca(adata), 1, warm=False))
+
+
+def in_own_process(*arguments):
+    """Keep the memory of the set-up and of the peer out of our peak."""
+    return subprocess.run([sys.executable, __file__, *map(str, arguments)], check=True, stdout=subprocess.PIPE).stdout
+
+
+def machine(path):
+    wilcoxon, pca = map(float, in_own_process("scanpy", path).split())
+    adata = load(path)
+    small = adata[:, :50].copy()
+    for tool in (*TOOLS.values(), partial(sp.tl.pca, n_comps=5)):
+        tool(small)
+    for name, tool in TOOLS.items():
+        report(f"`{name}`", seconds(partial(tool, adata), 1, warm=False), "scanpy's Wilcoxon", wilcoxon, 10)
+    for name, tool in TOOLS.items():
+        times = {}
+        for sp.settings.n_jobs in (1, 2):
+            times[sp.settings.n_jobs] = seconds(partial(tool, adata), 1, warm=False)
+        report(f"`{name}`, two threads", times[2], "one thread", times[1], 1.7)
+    report("`pca`", seconds(lambda: sp.tl.pca(adata), 1, warm=False), "scanpy's `pca`", pca, 1)
+    report("Peak memory", peak_gb(), "the limit", 4, 1, unit="GB")
+
+
+def cluster(path):
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB", "host": "127.0.0.1"}
+    with LocalCluster(**options, dashboard_address=None) as workers, Client(workers) as client:
+        started, mdata = set(client.nthreads()), sp.io.read_lazy(path)
+        for name, tool in TOOLS.items():
+            start = time.perf_counter()
+            tool(mdata)
+            print(f"| `{name}` | {time.perf_counter() - start:.0f} s |", flush=True)
+        peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+        print(
+            f"Observations: {mdata['splicing'].var['n_observed'].sum():,}. Workers lost: {len(started - set(peaks))}."
+        )
+        print(f"Peak memory: client {peak_gb():.1f} GB, largest worker {max(peaks.values()):.1f} GB.")
+
+
+if __name__ == "__main__":
+    job, *rest = sys.argv[1:] or ["machine"]
+    if job == "store":
+        make_store(rest[0], int(rest[1]), float(rest[2]))
+    elif job == "scanpy":
+        time_scanpy(rest[0])
+    else:
+        run, n_cells, share = {"machine": (machine, 100_000, 0.05), "cluster": (cluster, 1_000_000, 0.01)}[job]
+        with tempfile.TemporaryDirectory() as folder:
+            in_own_process("store", f"{folder}/atlas.zarr", rest[0] if rest else n_cells, share)
+            run(f"{folder}/atlas.zarr")
