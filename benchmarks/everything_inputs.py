@@ -1,0 +1,152 @@
+"""The inputs of `everything.py` at one size, each made when it is first needed."""
+
+import ast
+import itertools
+import sys
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from everything_cases import CASES, function
+from harness import SHARED
+
+import scsplice as sp
+
+# Steps that cases need first and that are not cases themselves.
+STEPS = {
+    "anchor": lambda data: sp.tl.modality(data, "group", method="anchor"),
+    "pooled_anchor": lambda data: sp.tl.modality(data, method="anchor"),
+}
+
+
+def definitions(script, *arguments):
+    """Load a benchmark script as far as its last function, with these arguments, without running its benchmarks."""
+    path, names = Path(__file__).with_name(script), {}
+    module = ast.parse(path.read_text())
+    while not isinstance(module.body[-1], ast.FunctionDef):
+        module.body.pop()
+    with mock.patch.object(sys, "argv", [script, *map(str, arguments)]):
+        exec(compile(module, path, "exec"), names)
+    return SimpleNamespace(**names)
+
+
+class Inputs:
+    """`n_cells` simulated cells, and for the annotators as many events on a random genome."""
+
+    def __init__(self, folder, n_cells, n_genes, rng):
+        self.folder, self.n_cells, self.n_genes, self.rng = folder, n_cells, n_genes, rng
+        self.shares = rng.uniform(0.05, 0.95, n_cells)
+        self._numbers, self._made = itertools.count(), {}
+
+    def new_path(self, suffix=""):
+        return self.folder / f"{self.n_cells}_{next(self._numbers)}{suffix}"
+
+    def _once(self, key, make):
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def _after(self, data, steps):
+        """Return a fresh copy, so that no call profits from what an earlier one stored."""
+
+        def make():
+            changed = data.copy()
+            for step in steps:
+                if step in STEPS:
+                    STEPS[step](changed)
+                else:
+                    arguments, options = CASES[step](self)
+                    function(step)(changed, *arguments[1:], **options)
+            return changed
+
+        return (self._once((id(data), steps), make) if steps else data).copy()
+
+    def cells(self, *steps):
+        return self._after(self.simulated, steps)
+
+    def genes(self, *steps):
+        return self._after(self._genes[0], steps)
+
+    def gene_file(self, name):
+        return self._genes[1] / name if "." in name else SHARED / "formats" / "seq" / name
+
+    def result(self, name):
+        def make():
+            arguments, options = CASES[name](self)
+            return function(name)(*arguments, **options)
+
+        return self._once(name, make)
+
+    def table(self, name):
+        def make():
+            tables = {
+                "cells": lambda: self.splicing.obs[["group", "pseudotime"]],
+                "events": lambda: self.genes()["splicing"].var,
+                "junctions": lambda: self.simulated["junctions"].to_df().T,
+                "psi": lambda: self.psi.T,
+            }
+            tables[name]().to_csv(path := self.new_path(".csv"))
+            return path
+
+        return self._once(name, make)
+
+    @cached_property
+    def simulated(self):
+        mdata = sp.sim.simulate(self.n_cells, self.n_genes, trajectory=True, delta_psi=0.5, rng=self.rng)
+        adata = mdata["splicing"]
+        time = adata.obs["pseudotime"].to_numpy()
+        adata.obs["group"] = pd.qcut(time, 2, labels=["0", "1"]).as_unordered()
+        places = time[:, None] + self.rng.normal(0, 0.05, (self.n_cells, 10))
+        mdata["rna"].obsm.update(X_pca=places, X_umap=places[:, :2].copy())
+        adata.var[["charge_inclusion", "charge_exclusion"]] = self.rng.normal(0, 5, (adata.n_vars, 2))
+        for holder in (mdata, mdata["rna"], mdata["junctions"]):
+            if "group" in holder.obs:
+                holder.obs["group"] = adata.obs["group"]
+        return mdata
+
+    @property
+    def splicing(self):
+        return self.simulated["splicing"]
+
+    @cached_property
+    def psi(self):
+        return sp.get.psi(self.simulated)
+
+    @cached_property
+    def event(self):
+        """The most variable of the twenty events that are seen in most cells."""
+        return self.psi[self.psi.count().nlargest(20).index].var().idxmax()
+
+    @cached_property
+    def kinetics(self):
+        values = self.rng.uniform(0.1, 0.9, (self.n_cells, 4))
+        return pd.DataFrame(values, columns=["binary_share", "size", "frequency", "mean_reads"])
+
+    @cached_property
+    def star(self):
+        sp.sim.write_star(self.simulated, folder := self.new_path())
+        return folder
+
+    @cached_property
+    def solo(self):
+        return definitions("readers.py").write_solo(self.new_path(), sp.io.read_star(self.star / "star")["junctions"])
+
+    @cached_property
+    def store(self):
+        sp.io.write_lazy(self.simulated, path := self.new_path(".zarr"))
+        return path
+
+    @cached_property
+    def bams(self):
+        """Real files, since the simulator writes no alignments."""
+        files = sorted((SHARED / "formats/brie/bam").glob("*.bam"))[:2]
+        return definitions("readers.py").cycled(files, max(2, self.n_cells // 50))
+
+    @cached_property
+    def _genes(self):
+        (folder := self.new_path()).mkdir()
+        events = definitions("features.py", self.n_cells).write_files(folder, self.rng)
+        return sp.io.from_psi(np.zeros((2, self.n_cells)), var=events), folder
