@@ -7,6 +7,8 @@ import sys
 import mudata
 import pandas as pd
 import pytest
+from scipy.io import mmwrite
+from scipy.sparse import coo_matrix
 from sklearn.metrics import adjusted_rand_score
 
 import scsplice as sp
@@ -92,6 +94,7 @@ def test_clusters_from_psi_are_called_circular(files, tmp_path, capsys):
         (["--cells", "cells.tsv", "--groupby", "pseudotime"], "continuous"),
         (["--expression", "absent.tsv"], "absent.tsv"),
         (["--gtf", "cells.tsv"], "cells.tsv"),
+        (["--barcodes", "cells.tsv"], "is for BAM"),
         (["--out", "cells.tsv"], "is a file"),
     ],
 )
@@ -119,21 +122,54 @@ def test_a_signal_leaves_nothing_and_no_traceback(files, tmp_path, stop):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.usefixtures("no_pictures")
 @pytest.mark.parametrize(
-    ("junctions", "more", "reader", "printed"),
+    ("given", "reader"),
     [
-        (["solo_droplet"], [], "read_starsolo", "UMI counts are molecules"),
-        (["solo_smartseq/Solo.out"], [], "read_starsolo", "not in TPM"),
-        (["star"], [], "read_star", "no --expression"),
-        (["star"], ["--format", "bam"], "read_bam", "no --expression"),
-        (["star/part1.bam", "star/part2.bam"], [], "read_bam", "2 cells"),
-        (["featurecounts"], [], "read_junctions", "4 cells"),
+        ("solo_droplet", "read_starsolo"),
+        ("solo_smartseq/Solo.out", "read_starsolo"),
+        ("star --expression star", "read_star"),
+        ("star --format bam", "read_bam"),
+        ("star/part1.bam star/part2.bam", "read_bam"),
+        ("featurecounts --expression featurecounts/counts.txt", "read_junctions"),
     ],
 )
-def test_each_kind_of_input_finds_its_reader(shared, tmp_path, capsys, monkeypatch, junctions, more, reader, printed):
-    monkeypatch.chdir(shared / "formats" / "ggal")
-    assert main(["run", *junctions, "--gtf", "genes.gtf", "--out", str(tmp_path), *more]) == 0
-    output = capsys.readouterr()
-    assert f"sp.io.{reader} " in output.err
-    assert printed in output.out
+def test_real_output_of_each_tool_is_read(shared, tmp_path, capsys, monkeypatch, given, reader):
+    monkeypatch.chdir(shared / "formats" / "ggal")  # This stretch of the genome has junctions, but no event.
+    assert main(["run", *given.split(), "--gtf", "genes.gtf", "--out", str(tmp_path)]) == 1
+    assert re.search(rf"(?s)sp.io.{reader} .*error: No .* event was found", capsys.readouterr().err)
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_droplet_counts_skip_census_and_bring_their_own_expression(files, tmp_path, capsys):
+    simulated = sp.io.read_star(files / "star", expression=files / "tpm.tsv")
+    junctions, rna, solo = simulated["junctions"], simulated["rna"], tmp_path / "run" / "Solo.out"
+    barcodes = [f"{number:016b}".translate(str.maketrans("01", "AC")) for number in range(rna.n_obs)]
+    introns = junctions.var[["chrom", "start", "end"]].assign(strand=junctions.var["strand"].cat.codes)
+    for name, counts, features in (
+        ("SJ/raw", junctions.X, introns.assign(motif=1, annotated=1, unique=9, multimapped=0, overhang=20)),
+        ("Gene/filtered", (rna.X / 1000).astype(int), rna.var_names.to_frame().assign(name=rna.var_names, kind="Gene")),
+    ):
+        (solo / name).mkdir(parents=True)
+        mmwrite(solo / name / "matrix.mtx", coo_matrix(counts.T))
+        features.to_csv(solo / name / "features.tsv", sep="\t", header=False, index=False)
+        (solo / name / "barcodes.tsv").write_text("\n".join(barcodes) + "\n")
+
+    assert main(["run", str(solo.parent), "--gtf", str(files / "genes.gtf"), "--out", str(tmp_path / "out")]) == 0
+    assert "Left out census, coverage_rate: UMI counts" in capsys.readouterr().out
+    assert table(tmp_path / "out", "cells")["leiden"].nunique() == 2
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_droplet_bam_keeps_the_listed_barcodes(shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(shared / "formats")
+    barcodes = pd.read_csv("bam_10x/barcodes.tsv.gz", header=None)[0]
+    pd.DataFrame({"cell": barcodes, "half": barcodes.index % 2}).to_csv(tmp_path / "cells.csv", index=False)
+    inputs = ["run", "bam_10x", "--gtf", "brie/events.gff3.gz", "--barcodes", "bam_10x/barcodes.tsv.gz"]
+    assert main([*inputs, "--groupby", "half", "--cells", str(tmp_path / "cells.csv"), "--out", str(tmp_path)]) == 0
+    assert set(table(tmp_path, "cells")["cell"]) == set(barcodes)
+
+
+def test_countless_clusters_stop_the_run(files, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("scsplice.cli._workflow._MOST_CLUSTERS", 1)
+    assert main(arguments(files, tmp_path, "--expression", files / "tpm.tsv")) == 1
+    assert "too few counts to be told apart" in capsys.readouterr().err

@@ -48,7 +48,14 @@ def _add_inputs(run: ArgumentParser) -> None:
         help="a TPM table, an .h5ad, or the output of RSEM, salmon, kallisto, featureCounts or STAR",
     )
     group.add_argument("--cells", type=_path, metavar="TABLE", help="a table with a row for each cell")
+    group.add_argument("--barcodes", type=_path, metavar="FILE", help="the barcodes to keep from BAM or STARsolo")
     group.add_argument("--format", choices=FORMATS, help="the kind of JUNCTIONS (default: by the file names)")
+    group.add_argument(
+        "--min-reads", type=int, default=10, metavar="N", help="reads a junction needs to define an event (default: 10)"
+    )
+    group.add_argument(
+        "--pooled", action="store_const", const=True, help="ask those reads of all cells together (default for UMIs)"
+    )
 
 
 def _add_design(run: ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from scsplice._core.container import set_modality
 from scsplice._core.messages import logger, some
 from scsplice.cli._workflow import Design
 from scsplice.io._cell_names import BAM_ENDING
-from scsplice.io._expression import _read, expression_of
+from scsplice.io._expression import expression_of
 from scsplice.io._junction_files import _ENDINGS
 from scsplice.io._paths import COMPRESSED, existing, walk
 from scsplice.io._star import SJ_ENDING
@@ -28,7 +28,7 @@ FORMATS = {
 
 def input_paths(options: Namespace) -> list[Path]:
     """Return every input, all of which must exist."""
-    paths = [*options.junctions, options.gtf, *(options.expression or []), options.cells]
+    paths = [*options.junctions, options.gtf, *(options.expression or []), options.cells, options.barcodes]
     return [existing(path) for path in paths if path is not None]
 
 
@@ -36,15 +36,19 @@ def read_inputs(options: Namespace, design: Design) -> MuData:
     """Read junctions, expression and cells, and find the events."""
     kind = options.format or _detect_format(options.junctions)
     logger.info(f"Reading junctions with sp.io.read_{kind} ...")
-    without_own_expression = {"expression": False} if kind == "starsolo" and options.expression else {}
-    mdata = getattr(sp.io, f"read_{kind}")(_one_or_all(options.junctions), **without_own_expression)
+    choices = {"expression": False} if kind == "starsolo" and options.expression else {}
+    if options.barcodes:
+        if kind not in ("bam", "starsolo"):
+            raise ValueError("--barcodes is for BAM files and STARsolo. Leave it out.")
+        choices["cells"] = options.barcodes
+    mdata = getattr(sp.io, f"read_{kind}")(_one_or_all(options.junctions), **choices)
     if options.expression:
         logger.info("Reading expression ...")
         cells, umi = mdata[keys.JUNCTIONS].obs_names, resolve.is_umi(mdata[keys.JUNCTIONS])
-        rna = _read(_one_or_all(options.expression), annotation=options.gtf, cells=cells, umi=umi)
-        set_modality(mdata, keys.RNA, expression_of(cells, rna, umi=umi))
+        rna = expression_of(cells, _one_or_all(options.expression), umi=umi, annotation=options.gtf)
+        set_modality(mdata, keys.RNA, rna)
     logger.info("Finding events ...")
-    sp.pp.find_events(mdata, options.gtf)
+    sp.pp.find_events(mdata, options.gtf, min_reads=options.min_reads, pooled=options.pooled)
     if options.cells:
         sp.io.read_cells(options.cells, mdata, overwrite=True)
     _check_design(mdata, design, has_table=options.cells is not None)

@@ -42,5 +42,6 @@ def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "Out of memory. Use a larger machine, or fewer cells."
     if not isinstance(error, _EXPECTED):
-        return f"Unexpected {type(error).__name__}: {error}. Add --debug to see where, and please report it."
+        first_line = str(error).partition("\n")[0]
+        return f"Unexpected {type(error).__name__}: {first_line}. Add --debug to see where, and please report it."
     return str(error.args[0] if isinstance(error, KeyError) and error.args else error)

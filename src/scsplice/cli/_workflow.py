@@ -11,6 +11,7 @@ from scsplice.cli import _graph as graph
 
 _EXPRESSION_PCA, _PSI_PCA = "X_pca", "X_psi_pca"
 _FEWEST_CELLS = 20  # Two groups of the tools' ten cells
+_MOST_CLUSTERS = 100  # Cells with next to no data are identical, and fall into countless tiny clusters.
 
 
 class Design(NamedTuple):
@@ -45,7 +46,7 @@ def analyse(mdata: MuData, design: Design) -> Analysis:
 
     logger.info("Testing ...")
     covariates = design.covariates or None
-    if len(resolve.groups(mdata, groupby).names) < 2:
+    if groupby is None or len(resolve.groups(mdata, groupby).names) < 2:
         left_out["differential, kruskal"] = "all cells are in one group"
     else:
         sp.tl.differential(mdata, groupby, replicate=design.replicate, covariates=covariates)
@@ -112,5 +113,10 @@ def _arrange_cells(mdata: MuData, groupby: str | None, left_out: dict[str, str])
         while any(groupby in part.obs for part in (mdata, *mdata.mod.values())):  # The cell table may have the name.
             groupby += "_new"
         graph.cluster(adata, groupby)
-        logger.info(f"Clusters, in the cell column {groupby!r}: {adata.obs[groupby].nunique()}.")
+        if (n_clusters := adata.obs[groupby].nunique()) > _MOST_CLUSTERS:
+            raise ValueError(
+                f"The cells fall into {n_clusters:,} clusters, so most have too few counts to be told apart. "
+                "Leave out empty droplets with --barcodes, and give --expression, or --cells and --groupby."
+            )
+        logger.info(f"Clusters, in the cell column {groupby!r}: {n_clusters}.")
     return groupby, basis

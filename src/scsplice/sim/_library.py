@@ -49,7 +49,7 @@ def draw_transcripts(n_genes: int, rng: np.random.Generator) -> Transcripts:
     length = np.column_stack([skipping + exon, skipping])
     rank = length.argsort(axis=None, kind="stable").argsort().reshape(length.shape)
     length_bin = 1 + 20 * rank // length.size
-    noise = rng.normal(0, 0.01, length.shape).clip(-0.01, 0.01)
+    noise = np.clip(rng.normal(0, 0.01, length.shape), -0.01, 0.01)
     return Transcripts(length, 0.8 + 0.02 * (10.5 - length_bin) + noise)
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Seed: TypeAlias = int | np.random.Generator | None
-Rule: TypeAlias = tuple[Callable[[Any], bool], str]
+Rule: TypeAlias = tuple[Callable[[Any], object], str]
 
 
 def _count(most: int) -> Rule:
