@@ -151,7 +151,7 @@ def scanpy_pca(on):
 
 
 def pandas_table(name):
-    return "pandas `read_csv`", lambda on: partial(pd.read_csv, on.table(name), index_col=0)
+    return "pandas `read_csv`", lambda on: partial(pd.read_table, on.table(name), index_col=0)
 
 
 PEERS = {

@@ -132,7 +132,7 @@ PLOTS = {
     "report": lambda on: call(on.cells("tl.modality", "tl.differential"), on.new_path(".html"), n_top=2),
 }
 THEORY_AND_SIMULATION = {
-    "sim.simulate": lambda on: call(on.n_cells, on.n_genes, rng=on.rng),
+    "sim.simulate": lambda on: call(n_cells=on.n_cells, n_genes=on.n_genes, rng=on.rng),
     "sim.sweep_capture": lambda on: call(n_genes=on.n_cells // 2, repeats=3, rng=on.rng),
     "sim.sweep_error": lambda on: call(n_genes=on.n_genes // 2, n_cells=on.n_cells // 2, rng=on.rng),
     "sim.sweep_expression": lambda on: call(n_genes=on.n_cells // 2, repeats=3, rng=on.rng),

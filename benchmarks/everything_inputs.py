@@ -33,6 +33,11 @@ def definitions(script, *arguments):
     return SimpleNamespace(**names)
 
 
+def suppa_id(number):
+    at = 1000 * number
+    return f"G{number};SE:1:{at + 100}-{at + 200}:{at + 300}-{at + 400}:+"
+
+
 class Inputs:
     """`n_cells` simulated cells, and for the annotators as many events on a random genome."""
 
@@ -84,18 +89,18 @@ class Inputs:
         def make():
             tables = {
                 "cells": lambda: self.splicing.obs[["group", "pseudotime"]],
-                "events": lambda: self.genes()["splicing"].var,
+                "events": lambda: pd.DataFrame({"event_id": map(suppa_id, range(10 * self.n_cells))}),
                 "junctions": lambda: self.simulated["junctions"].to_df().T,
                 "psi": lambda: self.psi.T,
             }
-            tables[name]().to_csv(path := self.new_path(".csv"))
+            tables[name]().to_csv(path := self.new_path(".tsv"), sep="\t")
             return path
 
         return self._once(name, make)
 
     @cached_property
     def simulated(self):
-        mdata = sp.sim.simulate(self.n_cells, self.n_genes, trajectory=True, delta_psi=0.5, rng=self.rng)
+        mdata = sp.sim.simulate(n_cells=self.n_cells, n_genes=self.n_genes, trajectory=True, delta_psi=0.5, rng=self.rng)
         adata = mdata["splicing"]
         time = adata.obs["pseudotime"].to_numpy()
         adata.obs["group"] = pd.qcut(time, 2, labels=["0", "1"]).as_unordered()
