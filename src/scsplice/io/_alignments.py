@@ -31,7 +31,8 @@ def junction_reads(
     cells: dict[str, int] = {}
     cell_of, junction_of, molecule_of = array("i"), array("i"), array("q")
     cell = untagged = 0
-    with pysam.AlignmentFile(path, format_options=[wanted.encode()], threads=threads) as reads:
+    options: list[Any] = [wanted.encode()]  # pysam takes bytes here, whatever its annotations say.
+    with pysam.AlignmentFile(path, format_options=options, threads=threads) as reads:
         for molecule, read in enumerate(reads):
             if not (introns := _introns(read.cigarstring, min_anchor)):
                 continue

@@ -111,7 +111,7 @@ def read_bam(
 def _tags(files: list[Path], cell_tag: str | None, umi_tag: str | None) -> tuple[str | None, str | None]:
     """Check that every file opens, before any is read whole, and choose the tags."""
     pysam = optional_library("pysam", "Reading BAM files")
-    found = {}
+    found: dict[Path, set[str]] = {}
     for file in files:
         with reading(file, _BAM), pysam.AlignmentFile(str(file.absolute())) as reads:
             if reads.is_cram:  # htslib would go and download its reference.

@@ -8,10 +8,10 @@ import pandas as pd
 from scsplice._core import resolve, store
 from scsplice._core.checks import check_unique
 from scsplice._core.container import storable
-from scsplice._core.messages import some
+from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data
 from scsplice.io._cell_names import locate, match_cells
-from scsplice.io._matrix_tables import without_row_numbers
+from scsplice.io._matrix_tables import check_named, without_row_numbers
 from scsplice.io._paths import File
 from scsplice.io._tables import CELL_HEADER, MISSING, as_floats, read_table
 
@@ -77,10 +77,10 @@ def _differ(old: pd.Series, table: pd.DataFrame) -> bool:
 
 
 def _name_column(table: pd.DataFrame) -> int:
-    """Return the first column, unless it repeats itself and another is headed like the cells' names."""
+    """Return the column that is headed like the cells' names and does not repeat itself, or else the first."""
     table = without_row_numbers(table)
-    named = [at for at, name in enumerate(table.columns) if re.fullmatch(CELL_HEADER, name)]
-    return next((at for at in (0, *named) if table.iloc[:, at].is_unique), 0)
+    named = [at for at, name in enumerate(table.columns) if not name or re.fullmatch(CELL_HEADER, name)]
+    return next((at for at in named if table.iloc[:, at].is_unique), 0)
 
 
 def _facing(table: pd.DataFrame, cells: pd.Index) -> tuple[pd.DataFrame, int]:
@@ -103,8 +103,7 @@ def _facing(table: pd.DataFrame, cells: pd.Index) -> tuple[pd.DataFrame, int]:
 
 def _described(table: pd.DataFrame, key: int, path: File) -> pd.DataFrame:
     cells = pd.Index(table.iloc[:, key].tolist(), dtype=object)
-    if "" in cells:
-        raise ValueError(f"{path} has a row without a name in the column {table.columns[key]!r}. Name or remove it.")
+    check_named(cells, "row", path)
     check_unique(cells, "cell", str(path))
     table = table.iloc[:, np.delete(np.arange(table.shape[1]), key)].set_axis(cells)
     # Files cannot hold a column without a name, or with a slash in it.
@@ -114,16 +113,24 @@ def _described(table: pd.DataFrame, key: int, path: File) -> pd.DataFrame:
 
 
 def _typed(column: pd.Series, path: File) -> pd.Series:
-    text = pd.Series(column.tolist(), column.index, dtype=object)
+    # Labels that look alike on the screen must not become two groups.
+    text = pd.Series(column.tolist(), column.index, dtype=object).str.normalize("NFC")
+    text = text.str.replace("\N{NO-BREAK SPACE}", " ").str.replace("\N{MINUS SIGN}", "-")
     is_given = ~text.isin(MISSING)
     given = text[is_given]
+    labels = given.drop_duplicates()
+    if len(twins := labels[labels.str.lower().str.rstrip(".").duplicated(keep=False)]):
+        logger.warning(f"The column {column.name!r} of {path} has {some(twins)}, which count as different values.")
     if re.fullmatch(_LABELS, str(column.name)):
         whole = given.str.fullmatch(r"\d+[.,]0").all()  # pandas writes 1.0 where a label is missing.
         return (text.str[:-2] if whole else text).where(is_given)
     if is_given.all() and given.str.lower().isin(["true", "false"]).all():
         return text.str.lower() == "true"
-    if not given.str.fullmatch(_NUMBER).all() or given.str.contains(r"^0\d|\..*\.|^\d{16,}$").any():
+    is_number = given.str.fullmatch(_NUMBER).to_numpy(dtype=bool)
+    if len(given) / 2 < is_number.sum() < len(given):
+        logger.warning(f"The column {column.name!r} of {path} stays text, since it has {some(given[~is_number], 3)}.")
+    if not is_number.all() or given.str.contains(r"^0\d|\..*\.|^\d{16,}$").any():
         return text.where(is_given)
-    values = as_floats(column.to_frame(), path)[:, 0]
+    values = as_floats(text.to_frame(column.name), path)[:, 0]
     is_whole = is_given.all() and given.str.fullmatch(r"[+-]?\d+").all()
     return pd.Series(values.astype(np.int64) if is_whole else values, column.index)

@@ -79,9 +79,9 @@ def read_expression(
     return _read(path, annotation=annotation, unit=unit, cells_in=cells_in, strand=strand)
 
 
-def expression_of(cells: pd.Index, expression: Expression, *, umi: bool) -> AnnData:
+def expression_of(cells: pd.Index, expression: Expression, *, umi: bool, annotation: File | None = None) -> AnnData:
     """Return the `rna` modality for a reader's cells, under their names and in their order."""
-    rna = _read(expression, cells=cells, umi=umi)
+    rna = _read(expression, annotation=annotation, cells=cells, umi=umi)
     found = match_cells(cells, rna.obs_names, _name(expression))
     if not np.array_equal(found, np.arange(rna.n_obs)):
         rna = rna[found[found >= 0]].copy()

@@ -21,7 +21,7 @@ from scsplice.io._cell_names import BARCODE
 from scsplice.io._expression import Expression
 from scsplice.io._junctions import Batch, Introns, JunctionIndex, checked_introns, one_cell
 from scsplice.io._matrix_market import plain_or_gzipped, read_barcodes, read_counts, required
-from scsplice.io._matrix_tables import split_matrix, without_row_numbers
+from scsplice.io._matrix_tables import check_named, names_first, split_matrix, without_row_numbers
 from scsplice.io._paths import COMPRESSED, Files, find_files, reading
 from scsplice.io._tables import as_floats, head, read_table
 
@@ -87,7 +87,7 @@ def read_junctions(
     if umi is None and (umi := is_plain and all(re.match(BARCODE, cell) for cell in first.cells)):
         logger.warning("The cells are barcodes, so the counts are taken for UMIs. If they are reads, pass `umi=False`.")
     batches = chain([first], (batch for batch, _ in results))
-    return assemble(batches, expression, umi=umi, reader="read_junctions", params={"coordinates": coordinates})
+    return assemble(batches, expression, umi=bool(umi), reader="read_junctions", params={"coordinates": coordinates})
 
 
 def _read_file(name: str, path: Path, shift: tuple[int, int]) -> tuple[Batch, bool]:
@@ -175,10 +175,13 @@ def _place_columns(table: pd.DataFrame) -> dict[str, str] | None:
 def _read_plain(name: str, table: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Batch:
     if headers := _place_columns(table):
         places = pd.DataFrame({key: table[header] for key, header in headers.items()})
-        first = min(map(list(table.columns).index, headers.values()))
-        return _tabulated(name, places, table.iloc[:, first:].drop(columns=list(headers.values())), path, shift)
+        check_named(pd.Index(places["chrom"].tolist(), dtype=object), "row", path)
+        return _tabulated(name, places, table.drop(columns=["", *headers.values()], errors="ignore"), path, shift)
+    table = names_first(table, path)
     rows = pd.Series(table.iloc[:, 0].tolist(), dtype=object)
-    in_rows = rows.str.match(_ID).mean() >= np.mean([bool(re.match(_ID, each)) for each in table.columns[1:]] or [0])
+    in_rows = rows.str.match(_ID).mean() >= np.mean(
+        [bool(re.match(_ID, each)) for each in table.columns[1:]] or [False]
+    )
     ids = rows if in_rows else pd.Series(table.columns[1:], dtype=object)
     places = ids.str.extract(_ID)
     if (unnamed := places["chrom"].isna()).any():
@@ -203,7 +206,9 @@ def _introns(places: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Intron
         if not (np.isfinite(ends) & (ends == np.rint(ends)) & (np.abs(ends) < 2**62)).all():
             raise ValueError("a position is missing, or is no whole number")
         strand = np.array(places["strand"].tolist() if "strand" in places else ["."] * len(places), dtype=object)
-        return checked_introns(places["chrom"].tolist(), *ends.astype(np.int64).T, strand)
+        return checked_introns(
+            places["chrom"].tolist(), ends[:, 0].astype(np.int64), ends[:, 1].astype(np.int64), strand
+        )
 
 
 def _each_once(batch: Batch, path: Path) -> Batch:

@@ -125,6 +125,7 @@ def build_junctions(batches: Iterable[Batch], *, umi: bool, reader: str, params:
     check_unique(obs.index, "cell", f"The input of `sp.io.{reader}`")
     var, rows = index.var()
     del index
+    pa.default_memory_pool().release_unused()  # The parser's buffers, before the largest arrays are made
     counts = _stacked(parts, rows).tocsc()
     counts.sum_duplicates()
     adata = AnnData(counts, obs=obs, var=var, uns={keys.UMI: bool(umi)})
@@ -159,6 +160,8 @@ def _stacked(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], rows: np.nd
     data, indices, stop = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int32), indptr[-1]
     while parts:
         counts, numbers, _ = parts.pop()
-        data[stop - len(counts) : stop], indices[stop - len(counts) : stop] = counts, rows[numbers]
-        stop -= len(counts)
+        data[stop - len(counts) : stop] = counts
+        del counts
+        indices[stop - len(numbers) : stop] = rows[numbers]
+        stop -= len(numbers)
     return sparse.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, len(rows)))

@@ -63,7 +63,11 @@ def read_counts(path: Path, n_features: int, rows: np.ndarray, n_cells: int, *, 
         )
     with reading(path, "a Matrix Market file of counts"):
         cell, feature, count = _entries(path, comments + 1, size, n_features, rows) if size else np.empty((3, 0), "i4")
-    return sparse.coo_matrix((count, (cell, feature)), shape=(n_cells, n_features)).tocsr()
+    if (cell[1:] < cell[:-1]).any():
+        return sparse.coo_matrix((count, (cell, feature)), shape=(n_cells, n_features)).tocsr()
+    # STARsolo writes one barcode after another, so the entries need no copy.
+    indptr = np.searchsorted(cell, np.arange(n_cells + 1, dtype=np.int32)).astype(np.int32)
+    return sparse.csr_matrix((count, feature, indptr), shape=(n_cells, n_features))
 
 
 def _entries(path: Path, skip: int, size: int, n_features: int, rows: np.ndarray) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ import pandas as pd
 from scsplice._core.checks import check_unique
 from scsplice._core.messages import check_choice, logger, some
 from scsplice.io._cell_names import BARCODE, locate, without_paths
-from scsplice.io._tables import CELL_HEADER, FEATURE_HEADER, as_floats
+from scsplice.io._tables import CELL_HEADER, FEATURE_HEADER, as_floats, is_name_header
 
 Axis: TypeAlias = Literal["rows", "columns"]
 
@@ -36,16 +36,15 @@ def split_matrix(
 ) -> Matrix:
     """Split a table from `read_table` into names and numbers. Known `cells` show which axis holds them."""
     check_choice("cells_in", cells_in, (None, "rows", "columns"))
-    table = without_row_numbers(table)
+    table = names_first(table, source)
     corner, rows = table.columns[0], pd.Index(table.iloc[:, 0].tolist(), dtype=object)
     table = table.iloc[:, 1:].set_axis(rows)
     described = np.array([bool(re.fullmatch(_DESCRIPTION, name)) for name in table.columns], dtype=bool)
     if described.all():
         raise ValueError(f"{source} has no column of numbers after {corner!r}. Give a table with a value per cell.")
     columns = table.columns[~described]
-    for what, names in (("row", rows), ("column", columns)):
-        if len(odd := names[names.str.fullmatch(r"(?i)|(grand )?totals?:?|sum")]):
-            raise ValueError(f"{source} has a {what} named {odd[0]!r}. Name every {what}, and remove totals and notes.")
+    check_named(rows, "row", source)
+    check_named(columns, "column", source)
     values = as_floats(table.loc[:, ~described], source)
     if cells_in is None:
         cells_in = _cell_axis(values, rows, columns, corner, cells, source)
@@ -55,6 +54,26 @@ def split_matrix(
         matrix = Matrix(values.T, pd.Index(without_paths(list(columns)), dtype=object), table.loc[:, described])
     check_unique(matrix.cells, "cell", str(source))
     return matrix
+
+
+def check_named(names: pd.Index, what: str, source: object) -> None:
+    """Refuse the rows or columns that people add to a spreadsheet, and that are no data."""
+    if len(odd := names[names.str.fullmatch(r"(?i)|(grand )?totals?:?|sum")]):
+        raise ValueError(f"{source} has a {what} named {odd[0]!r}. Name every {what}, and remove totals and notes.")
+
+
+def names_first(table: pd.DataFrame, source: object) -> pd.DataFrame:
+    """Move the column of names to the front, where values have taken its place."""
+    table = without_row_numbers(table)
+    named = [at for at, name in enumerate(table.columns) if is_name_header(name)]
+    first = table.iloc[:, 0]
+    if 0 in named or not first.str.fullmatch(r"[\d.,]*|NA").all():
+        return table
+    if named and table.columns[0] and not re.fullmatch(_DESCRIPTION, table.columns[0]):
+        return table.iloc[:, [named[0], *np.delete(np.arange(table.shape[1]), named[0])]]
+    if first.str.contains(r"\d[.,]\d").any():
+        raise ValueError(f"{source} begins with a column of values, {some(first, 3)}. Put the names in the first one.")
+    return table
 
 
 def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
@@ -77,7 +96,7 @@ def _cell_axis(
     known = [] if cells is None else list(cells)
     # Each clue is positive for rows. The corner comes last, since a spreadsheet keeps it when it transposes.
     clues = (
-        (locate(known, rows) >= 0).sum() - (locate(known, columns) >= 0).sum(),
+        int((locate(known, rows) >= 0).sum() - (locate(known, columns) >= 0).sum()),
         likeness(rows) - likeness(columns),
         is_tpm(1) - is_tpm(0),
         bool(re.fullmatch(CELL_HEADER, corner)) - bool(re.fullmatch(FEATURE_HEADER, corner)),

@@ -79,7 +79,7 @@ def _first_sheet(path: Path) -> pa.Buffer:
         with pd.ExcelFile(path, engine="openpyxl") as book:
             if len(book.sheet_names) > 1:
                 logger.warning(f"{path} has several sheets; reading the first, {book.sheet_names[0]!r}.")
-            sheet = book.parse(header=None, dtype=str, keep_default_na=False)
+            sheet = pd.read_excel(book, header=None, dtype=str, keep_default_na=False)
     except (BadZipFile, KeyError) as error:
         raise ValueError(f"it is no Excel workbook ({error})") from error
     return pa.py_buffer(sheet.to_csv(sep="\t", header=False, index=False).encode())
@@ -104,6 +104,11 @@ def _is_quoted(lines: list[str]) -> bool:
     return any('" ' in line for line in lines)
 
 
+def is_name_header(text: str) -> bool:
+    """Tell whether a header stands for the names of cells or features."""
+    return bool(re.fullmatch(CELL_HEADER, text) or re.fullmatch(FEATURE_HEADER, text))
+
+
 def _header_row(rows: list[list[str]]) -> int:
     """Return the first row that is no title: titles fill at most half of the table's columns."""
     if not any(map(any, rows)):
@@ -112,10 +117,10 @@ def _header_row(rows: list[list[str]]) -> int:
         return 2
     counts = [sum(map(bool, row)) for row in rows]
     for at, row in enumerate(rows):
-        below = rows[at + 1] if at + 1 < len(rows) else []
+        below = next(filter(any, rows[at + 1 :]), [])
         # R leaves out the first name, which makes its header look like a title above the real one.
         if len(row) == len(below) - 1 and all(row) and row:
-            above_header = not below[0] or re.fullmatch(CELL_HEADER, below[0]) or re.fullmatch(FEATURE_HEADER, below[0])
+            above_header = not below[0] or is_name_header(below[0])
             if not above_header and not (len(row) == 1 and " " in row[0]):
                 return at
         elif len(row) == len(below) - 1 or not counts[at]:
@@ -151,8 +156,7 @@ def as_floats(table: pd.DataFrame, source: object) -> np.ndarray:
     """Return text as numbers, NaN where missing. Rows are named in errors by their index."""
     columns = [pa.array(column) for _, column in table.items()]
     has_commas = any(pc.any(pc.match_substring(column, ",")).as_py() for column in columns)
-    if has_commas:
-        _check_decimal_commas(columns, source)
+    _check_marks(columns, has_commas, source)
     values, missing = np.empty(table.shape, order="F"), pa.array(MISSING)
     for at, column in enumerate(columns):
         text = pc.if_else(pc.is_in(column, missing), None, column)
@@ -169,8 +173,8 @@ def as_floats(table: pd.DataFrame, source: object) -> np.ndarray:
     return values
 
 
-def _check_decimal_commas(columns: list[pa.Array], source: object) -> None:
-    """Refuse commas that may group thousands."""
+def _check_marks(columns: list[pa.Array], has_commas: bool, source: object) -> None:
+    """Refuse commas and points that may group thousands."""
 
     def first(pattern: str, unless: str = "^$") -> str | None:
         for column in columns:
@@ -180,8 +184,14 @@ def _check_decimal_commas(columns: list[pa.Array], source: object) -> None:
         return None
 
     number, grouped = r"^[+-]?[\d.]*,[\d,.]+([eE][+-]?\d+)?$", r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
-    if (example := first(number)) and (first(r"^[+-]?[\d,]*\.[\d,]+$") or not first(number, unless=grouped)):
+    if has_commas:
+        example = first(number)
+        is_unclear = example and (first(r"^[+-]?[\d,]*\.[\d,]+$") or not first(number, unless=grouped))
+    else:  # No program pads 1.200 with zeros and leaves 3 bare.
+        example = None if first(r"\.|\d{4}", unless=r"^[1-9]\d{0,2}(\.\d{3})+$") else first(r"\.\d\d0$")
+        is_unclear = example and first(r"^[1-9]\d*$")
+    if is_unclear:
         raise ValueError(
-            f"{source} has {example!r}, whose comma may mark decimals or thousands. "
+            f"{source} has {example!r}, whose mark may stand for decimals or thousands. "
             "Save the numbers with one kind of decimal mark, and without thousands separators."
         )

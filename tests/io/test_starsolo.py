@@ -1,0 +1,101 @@
+import shutil
+
+import numpy as np
+import pytest
+from junction_files import counted, write_rows, write_sj
+from scipy.io import mmread
+
+import scsplice as sp
+
+A, C, G = "A" * 16, "C" * 16, "G" * 16
+EXPECTED = {(A, "1", 100, 200): 2, (G, "1", 100, 200): 4, (G, "1", 300, 400): 1}
+
+
+def write_matrix(path, shape, entries, size=None):
+    header = [["%%MatrixMarket matrix coordinate integer general"], ["%"], [*shape, size or len(entries)]]
+    write_rows(path, [*header, *entries], " ")
+
+
+def write_run(folder, prefix=""):
+    solo = folder / f"{prefix}Solo.out"
+    write_sj(folder / f"{prefix}SJ.out.tab", [("1", 100, 200, 1, 50), ("1", 300, 400, 1, 50), ("1", 500, 600, 1, 9)])
+    write_rows(solo / "SJ/raw/barcodes.tsv", [[A], [C], [G]])
+    write_matrix(solo / "SJ/raw/matrix.mtx", (3, 3), [(1, 3, 4), (1, 1, 2), (3, 2, 9), (2, 3, 1)])
+    write_rows(solo / "Gene/filtered/barcodes.tsv", [[A], [G]])
+    write_rows(solo / "Gene/filtered/features.tsv", [("g1", "NA", "Gene Expression"), ("g2", "B", "Gene Expression")])
+    write_matrix(solo / "Gene/filtered/matrix.mtx", (2, 2), [(1, 1, 7), (2, 2, 3)])
+    return solo
+
+
+@pytest.mark.parametrize("link", [None, "/gone/SJ.out.tab", "../../../SJ.out.tab"])
+def test_filtered_cells_with_an_absent_dangling_or_misleading_link(tmp_path, link):
+    solo = write_run(tmp_path, "day0_")
+    write_sj(tmp_path / "SJ.out.tab", [("9", 1, 2, 1, 1)] * 3)
+    if link:
+        (solo / "SJ/raw/features.tsv").symlink_to(link)
+    for path in (tmp_path, solo, solo / "SJ", solo / "SJ/raw"):
+        mdata = sp.io.read_starsolo(path)
+        assert counted(mdata) == EXPECTED
+    assert mdata["junctions"].n_vars == 2
+    assert mdata["rna"].X.toarray().tolist() == [[7, 0], [0, 3]]
+    assert list(mdata["rna"].var["gene_name"]) == ["NA", "B"]
+    assert mdata["junctions"].uns["umi"]
+    assert "tpm" not in mdata["rna"].layers
+    with pytest.raises(ValueError, match="UMI"):
+        sp.pp.census(mdata)
+
+
+def test_runs_with_shared_barcodes_and_other_junctions(tmp_path):
+    write_run(tmp_path / "x"), write_run(tmp_path / "y")
+    write_sj(tmp_path / "y/SJ.out.tab", [("chr1", 300, 400, 1, 1), ("chr2", 5, 9, 1, 1), ("chr2", 7, 9, 1, 1)])
+    mdata = sp.io.read_starsolo(tmp_path, cells=[f"{G}"])
+    assert mdata["junctions"].to_df().to_dict("index") == {
+        f"{G}-x": {"1:100-200:+": 4, "1:300-400:+": 1, "chr2:5-9:+": 0},
+        f"{G}-y": {"1:100-200:+": 0, "1:300-400:+": 4, "chr2:5-9:+": 1},
+    }
+    assert list(mdata["rna"].obs["run"]) == ["x", "y"]
+
+
+def test_raw_barcodes_are_not_read_unasked(tmp_path):
+    shutil.rmtree(write_run(tmp_path) / "Gene")
+    with pytest.raises(FileNotFoundError, match="cells="):
+        sp.io.read_starsolo(tmp_path)
+    assert counted(sp.io.read_starsolo(tmp_path, cells=[f"{C}-1"])) == {(f"{C}-1", "1", 500, 600): 9}
+    with pytest.raises(ValueError, match="lacks the cells 'TTTT'"):
+        sp.io.read_starsolo(tmp_path, cells=["TTTT"])
+    with pytest.raises(ValueError, match="read_starsolo"):
+        sp.io.read_star(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "entries", "size", "cause"),
+    [
+        ((3, 3), [(1, 1, 2)], 5, "declares 5 entries, but holds 1"),
+        ((4, 3), [(1, 1, 2)], 1, "has 3 rows"),
+        ((3, 3), [(1, 1, 2)], 10**12, "limit"),
+        ((3, 3), [(1, 4, 2)], 1, "outside"),
+        ((3, 3), [(1, 1, -2)], 1, "negative"),
+    ],
+)
+def test_a_wrong_matrix_is_named(tmp_path, shape, entries, size, cause):
+    write_matrix(write_run(tmp_path) / "SJ/raw/matrix.mtx", shape, entries, size)
+    with pytest.raises(ValueError, match=rf"matrix\.mtx.*{cause}"):
+        sp.io.read_starsolo(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("run", "dedup", "matrix"),
+    [
+        ("solo_droplet", None, "matrix.mtx"),
+        ("solo_smartseq", None, "matrix.mtx"),
+        ("solo_smartseq_2dedup", None, "umiDedup-NoDedup.mtx"),
+        ("solo_smartseq_2dedup", "Exact", "umiDedup-Exact.mtx"),
+    ],
+)
+def test_real_runs_equal_mmread(shared, run, dedup, matrix):
+    raw = shared / "formats/ggal" / run / "Solo.out/SJ/raw"
+    adata = sp.io.read_starsolo(raw, dedup=dedup)["junctions"]
+    barcodes = (raw / "barcodes.tsv").read_text().split()
+    expected = mmread(raw / matrix, spmatrix=False).toarray().T[[barcodes.index(cell) for cell in adata.obs_names]]
+    np.testing.assert_array_equal(adata.X.toarray(), expected[:, expected.any(axis=0)])
+    assert (adata.uns["umi"], adata.n_obs) == ((True, 20) if run == "solo_droplet" else (False, 4))
