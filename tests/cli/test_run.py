@@ -160,6 +160,7 @@ def test_droplet_counts_skip_census_and_bring_their_own_expression(files, tmp_pa
 
 
 @pytest.mark.usefixtures("no_pictures")
+@pytest.mark.filterwarnings("default:No observation passes")
 def test_a_droplet_bam_keeps_the_listed_barcodes(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(shared / "formats")
     barcodes = pd.read_csv("bam_10x/barcodes.tsv.gz", header=None)[0]
