@@ -14,7 +14,8 @@ import sys, time
 import marvel_py, pandas as pd
 
 psi = pd.read_csv(sys.argv[1]).rename(columns={"Unnamed: 0": "tran_id"})
-cells, events = list(psi.columns[1:]), psi[["tran_id"]].assign(gene_id="g", gene_short_name="g", gene_type="protein_coding")
+cells = list(psi.columns[1:])
+events = psi[["tran_id"]].assign(gene_id="g", gene_short_name="g", gene_type="protein_coding")
 empty = pd.DataFrame()
 plate = marvel_py.MarvelPlate(
     pd.DataFrame({"sample.id": cells}), empty, None, {"SE": events}, empty, empty,

@@ -53,10 +53,7 @@ def test_nothing_else_passes_as_tpm(tmp_path, star, not_tpm, kind, caplog):
     assert "No TPM" in caplog.text
 
 
-SEES_ONLY_SUMS = pytest.mark.xfail(reason="Census takes any X for TPM whose cells sum to a million")
-
-
-@pytest.mark.parametrize("kind", ["counts", pytest.param("cpm", marks=SEES_ONLY_SUMS), "log"])
+@pytest.mark.parametrize("kind", ["counts", "cpm", "log"])
 def test_census_refuses_what_got_no_tpm(star, not_tpm, kind):
     with pytest.raises(ValueError, match="holds"):
         sp.pp.census(sp.io.read_star(star, expression=AnnData(not_tpm[kind])))

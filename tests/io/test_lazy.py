@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import scsplice as sp
-from scsplice.io import _lazy
+from scsplice.io import _junctions, _lazy
 
 KEYS = ("modality", "kruskal", "differential", "trend", "autocorrelation", "geary", "waypoints", "psix")
 
@@ -131,3 +131,19 @@ def test_wrong_paths_are_refused(cells, tmp_path):
         sp.io.read_lazy(tmp_path)
     with pytest.raises(FileNotFoundError, match="no store"):
         sp.io.read_lazy(tmp_path / "absent.zarr")
+
+
+def test_readers_write_a_store_a_few_cells_at_a_time(cells, tmp_path, monkeypatch):
+    monkeypatch.setattr(_junctions, "_ENTRIES_HELD", 2000)
+    sp.sim.write_star(cells, tmp_path / "files")
+    found = []
+    for store in (None, tmp_path / "junctions.zarr"):
+        found.append(sp.io.read_star(tmp_path / "files/star", expression=tmp_path / "files/tpm.tsv", store=store))
+        sp.pp.find_events(found[-1], tmp_path / "files/genes.gtf")
+    sp.io.write_lazy(found[1], tmp_path / "events.zarr")
+    lazy = sp.io.read_lazy(tmp_path / "events.zarr")
+    assert lazy["junctions"].X.numblocks[1] > 2
+    np.testing.assert_array_equal(lazy["junctions"].X.compute().toarray(), found[0]["junctions"].X.toarray())
+    assert list(lazy["splicing"].var_names) == list(found[0]["splicing"].var_names)
+    np.testing.assert_array_equal(sp.get.psi(lazy), sp.get.psi(found[0]))
+    assert {path.name for path in tmp_path.iterdir()} == {"files", "junctions.zarr", "events.zarr"}

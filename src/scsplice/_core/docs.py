@@ -17,6 +17,8 @@ _SHARED = {
     "rng": "Seed or generator of the random numbers.",
     "key": "Key under which the result was stored.",
     "key_added": "Key under which to store the result.",
+    "store": "Folder for a new zarr store, which takes the junction counts a few files at a time. "
+    "The result is then lazy, as from :func:`read_lazy`.",
     "copy": "Return a changed copy, and leave `data` as it is.",
     "ax": "Axes to draw on; by default those of a new figure.",
     "show": "Whether to show the figure; by default only a new one is shown.",

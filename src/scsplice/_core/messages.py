@@ -10,19 +10,17 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import ModuleType
 
-from tqdm import tqdm
-
 _PACKAGE = str(Path(__file__).parents[1])
 
 
-class _AboveProgressBars(logging.Handler):
+class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)
+        print(self.format(record), file=sys.stderr)  # Looked up each time, as notebooks and tests replace it
 
 
 logger = logging.getLogger("scsplice")
 logger.setLevel(logging.INFO)
-logger.addHandler(_AboveProgressBars())
+logger.addHandler(_ToStderr())
 
 
 def warn(message: str) -> None:

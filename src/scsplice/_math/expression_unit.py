@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-MILLION = 1e6
+from scsplice._math.census import MILLION
+
 _LARGEST_LOG = 25  # log2 of a million is 19.9.
-_CELLS_INSPECTED = 15
+CELLS_INSPECTED = 15
 
 
 def guess_unit(matrix: Any) -> str:
@@ -17,7 +18,7 @@ def guess_unit(matrix: Any) -> str:
         return "log"
     if not len(filled := np.flatnonzero(sums > 0)):
         return "counts"
-    rows = matrix[filled[:: -(-len(filled) // _CELLS_INSPECTED)]]
+    rows = matrix[filled[:: -(-len(filled) // CELLS_INSPECTED)]]
     cells = [row[row > 0].astype(np.float64) for row in (rows.toarray() if sparse.issparse(rows) else rows)]
     sum_to_a_million = np.mean(np.abs(sums[filled] / MILLION - 1) < 0.01) >= 0.9
     # Most estimated counts are whole numbers too. TPM of a handful of genes may be so by chance.

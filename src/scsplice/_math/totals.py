@@ -33,7 +33,7 @@ def block_totals(block: Block, low: float, high: float, min_reads: float) -> tup
         for entry in range(block.indptr[event], block.indptr[event + 1]):
             cell, psi = block.cells[entry], block.psi[entry]
             reads = float(block.inclusion[entry]) + block.exclusion[entry] if len(block.inclusion) else 0.0
-            values = (1.0, float(psi <= low), float(psi >= high), psi, reads, float(reads >= min_reads))
+            values = (1.0, 1.0 * (psi <= low), 1.0 * (psi >= high), psi, reads, 1.0 * (reads >= min_reads))
             for field in range(6):
                 by_event[event, field] += values[field]
                 by_cell[cell, field] += values[field]

@@ -13,7 +13,7 @@ from scsplice._core.messages import logger, some
 from scsplice.cli._workflow import Design
 from scsplice.io._cell_names import BAM_ENDING
 from scsplice.io._expression import expression_of
-from scsplice.io._junction_files import _ENDINGS
+from scsplice.io._junction_files import JUNCTION_ENDINGS
 from scsplice.io._paths import COMPRESSED, existing, walk
 from scsplice.io._star import SJ_ENDING
 
@@ -21,7 +21,7 @@ from scsplice.io._star import SJ_ENDING
 FORMATS = {
     "starsolo": r"/SJ/raw",
     "star": SJ_ENDING,
-    "junctions": "|".join(ending for ending in _ENDINGS if "bed" not in ending),  # A BED file may be anything.
+    "junctions": "|".join(ending for ending in JUNCTION_ENDINGS if "bed" not in ending),  # A BED file may be anything.
     "bam": BAM_ENDING,
 }
 

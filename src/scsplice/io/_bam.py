@@ -15,6 +15,7 @@ import pandas as pd
 from mudata import MuData
 from scipy import sparse
 
+from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, optional_library, some
 from scsplice._core.parallel import thread_map
 from scsplice._core.settings import settings
@@ -36,6 +37,7 @@ _BYTES_PER_TASK = 200_000_000
 _MOTIFS = {"GTAG": 1, "GCAG": 1, "ATAC": 1, "CTAC": 2, "CTGC": 2, "GTAT": 2}
 
 
+@shared_params
 def read_bam(
     path: Files,
     *,
@@ -46,6 +48,7 @@ def read_bam(
     min_anchor: int = 1,
     duplicates: bool = False,
     genome: File | None = None,
+    store: File | None = None,
 ) -> MuData:
     """Count the junctions in BAM files, which need no index and no order.
 
@@ -67,6 +70,7 @@ def read_bam(
         Also count records that are flagged as duplicates. With UMIs this adds junctions, but no molecule twice.
     genome
         A FASTA file, from whose splice sites reads without an ``XS`` tag get their strand.
+    {store}
 
     Returns
     -------
@@ -105,7 +109,7 @@ def read_bam(
             )
 
     with nullcontext() if genome is None else open_genome(genome) as fasta:
-        return assemble(batches(fasta), expression, umi=bool(umi_tag), reader="read_bam", params=params)
+        return assemble(batches(fasta), expression, store, umi=bool(umi_tag), reader="read_bam", params=params)
 
 
 def _tags(files: list[Path], cell_tag: str | None, umi_tag: str | None) -> tuple[str | None, str | None]:

@@ -14,6 +14,7 @@ from pyarrow import csv
 from scipy import sparse
 
 from scsplice._core.checks import as_counts
+from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice, logger, some
 from scsplice._core.parallel import thread_map
 from scsplice.io._assemble import assemble
@@ -22,10 +23,17 @@ from scsplice.io._expression import Expression
 from scsplice.io._junctions import Batch, Introns, JunctionIndex, checked_introns, one_cell
 from scsplice.io._matrix_market import plain_or_gzipped, read_barcodes, read_counts, required
 from scsplice.io._matrix_tables import check_named, names_first, split_matrix, without_row_numbers
-from scsplice.io._paths import COMPRESSED, Files, find_files, reading
+from scsplice.io._paths import COMPRESSED, File, Files, find_files, reading
 from scsplice.io._tables import as_floats, head, read_table
 
-_ENDINGS = (r"\.juncswbarcodes", r"(\.bam)?\.juncs?", r"\.jcounts", r"(junctions)?\.bed", r"\.gct", r"matrix\.mtx")
+JUNCTION_ENDINGS = (
+    r"\.juncswbarcodes",
+    r"(\.bam)?\.juncs?",
+    r"\.jcounts",
+    r"(junctions)?\.bed",
+    r"\.gct",
+    r"matrix\.mtx",
+)
 _BED = "a junction file of regtools or LeafCutter"
 _BED_ROW = r"[^\t]+\t\d+\t\d+\t[^\t]*\t[^\t]+\t[-+.?](\t|$)"
 _STAR_ROW = r"[^\t]+(\t\d+){8}$"
@@ -34,12 +42,14 @@ _PLACE = {"chrom": "chr|chrom|chromosome|contig|seqnames", "start": "start", "en
 _SHIFTS = {"intron": (0, 0), "bed": (1, 0), "exon": (1, -1)}
 
 
+@shared_params
 def read_junctions(
     path: Files,
     *,
     expression: Expression | None = None,
     coordinates: Literal["intron", "bed", "exon"] = "intron",
     umi: bool | None = None,
+    store: File | None = None,
 ) -> MuData:
     """Read junction counts of regtools, LeafCutter or featureCounts, or a plain table of them.
 
@@ -61,6 +71,7 @@ def read_junctions(
         exon bases on either side. The tools' own formats need no such choice.
     umi
         Whether the counts are molecules. By default only those of a plain table whose cells are barcodes are.
+    {store}
 
     Returns
     -------
@@ -81,13 +92,15 @@ def read_junctions(
     def read(item: tuple[str, Path]) -> tuple[Batch, bool]:
         return _read_file(*item, _SHIFTS[coordinates])
 
-    files = find_files(path, _ENDINGS, "junction files (.junc, .bed, .jcounts, .gct or matrix.mtx)")
+    files = find_files(path, JUNCTION_ENDINGS, "junction files (.junc, .bed, .jcounts, .gct or matrix.mtx)")
     results = thread_map(read, list(files.items()), "Reading junctions")
     first, is_plain = next(results)
     if umi is None and (umi := is_plain and all(re.match(BARCODE, cell) for cell in first.cells)):
         logger.warning("The cells are barcodes, so the counts are taken for UMIs. If they are reads, pass `umi=False`.")
     batches = chain([first], (batch for batch, _ in results))
-    return assemble(batches, expression, umi=bool(umi), reader="read_junctions", params={"coordinates": coordinates})
+    return assemble(
+        batches, expression, store, umi=bool(umi), reader="read_junctions", params={"coordinates": coordinates}
+    )
 
 
 def _read_file(name: str, path: Path, shift: tuple[int, int]) -> tuple[Batch, bool]:

@@ -1,6 +1,7 @@
 """Build the `junctions` modality. Every reader hands its cells to this code, in batches."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from scsplice._core.checks import MAX_COUNT, check_unique
 from scsplice._core.container import storable
 from scsplice._core.coordinates import junction_ids, standard_contigs
 from scsplice._math.numbering import Numbering
+from scsplice.io import _spill
 
 STRANDS = (".", "+", "-")  # In the order of STAR's codes
 MAX_POSITION = 2**31 - 1  # As in BAM
+_ENTRIES_HELD = 30_000_000
 
 
 class Introns(NamedTuple):
@@ -77,6 +80,9 @@ class JunctionIndex:
         self._standard: dict[str, int] = {}
         self._names: list[str] = []
 
+    def __len__(self) -> int:
+        return len(self._numbering.pairs)
+
     def number(self, introns: Introns) -> np.ndarray:
         """Return each intron's number."""
         if new := [name for name in introns.contigs if name not in self._codes]:
@@ -110,24 +116,39 @@ class JunctionIndex:
         return var, rows
 
 
-def build_junctions(batches: Iterable[Batch], *, umi: bool, reader: str, params: dict[str, Any]) -> AnnData:
-    """Unite batches of cells. Counts of equal junctions add up, and junctions without any are left out."""
+def build_junctions(
+    batches: Iterable[Batch], scratch: Path | None, *, umi: bool, reader: str, params: dict[str, Any]
+) -> AnnData:
+    """Unite batches of cells. Counts of equal junctions add up, and junctions without any are left out.
+
+    With a `scratch` folder, the counts go there as they come, and `X` is lazy.
+    """
     index = JunctionIndex()
     cells: list[str] = []
     runs: list[str | None] = []
-    parts = []
+    parts, spilled, n_held = [], [], 0
     for batch in batches:
         parts.append(_numbered(batch, index))
         cells += batch.cells
         runs += [batch.run] * len(batch.cells)
         del batch  # So that its arrays are freed before the next are made
+        n_held += len(parts[-1][0])
+        if scratch and n_held > _ENTRIES_HELD:
+            spilled.append(
+                _spill.save(scratch / str(len(spilled)), _stacked(parts, np.arange(len(index), dtype=np.int32)))
+            )
+            n_held = 0
     obs = cell_table(cells, runs)
     check_unique(obs.index, "cell", f"The input of `sp.io.{reader}`")
     var, rows = index.var()
     del index
     pa.default_memory_pool().release_unused()  # The parser's buffers, before the largest arrays are made
-    counts = _stacked(parts, rows).tocsc()
-    counts.sum_duplicates()
+    if scratch:
+        spilled.append(_spill.save(scratch / "last", _stacked(parts, np.arange(len(rows), dtype=np.int32))))
+        counts = _spill.by_junction(spilled, rows)
+    else:
+        counts = _stacked(parts, rows).tocsc()
+        counts.sum_duplicates()
     adata = AnnData(counts, obs=obs, var=var, uns={keys.UMI: bool(umi)})
     store.record(adata, reader, tool=reader, params=params)
     return adata

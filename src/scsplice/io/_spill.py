@@ -13,11 +13,12 @@ from scsplice.io import _lazy
 _ARRAYS = ("data", "indices", "indptr")
 
 
-def save(folder: Path, counts: sparse.csr_matrix | sparse.csc_matrix) -> None:
-    """Store a matrix as files that can be read in part."""
+def save(folder: Path, counts: sparse.csr_matrix | sparse.csc_matrix) -> Path:
+    """Store a matrix as files that can be read in part, and return their folder."""
     folder.mkdir(exist_ok=True)
     for name in _ARRAYS:
         np.save(folder / f"{name}.npy", getattr(counts, name))
+    return folder
 
 
 def by_junction(folders: Iterable[Path], rows: np.ndarray) -> Any:

@@ -7,19 +7,23 @@ import pyarrow as pa
 from mudata import MuData
 from pyarrow import csv
 
+from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger
 from scsplice._core.parallel import thread_map
 from scsplice.io._assemble import assemble
 from scsplice.io._expression import Expression
 from scsplice.io._junctions import Batch, Introns, checked_introns, one_cell
-from scsplice.io._paths import Files, find_files, reading
+from scsplice.io._paths import File, Files, find_files, reading
 
 SJ_ENDING = r"SJ\.out\.tab"
 SJ_FILE = "STAR's SJ.out.tab, with nine tab-separated columns and no header"
 _COLUMNS = ["chrom", "start", "end", "strand", "motif", "annotated", "unique", "multimapped", "overhang"]
 
 
-def read_star(path: Files, *, expression: Expression | None = None, multimapped: bool = False) -> MuData:
+@shared_params
+def read_star(
+    path: Files, *, expression: Expression | None = None, multimapped: bool = False, store: File | None = None
+) -> MuData:
     """Read the ``SJ.out.tab`` files that STAR (Dobin et al. 2013) wrote, one for each cell.
 
     Parameters
@@ -31,6 +35,7 @@ def read_star(path: Files, *, expression: Expression | None = None, multimapped:
         The same cells' expression: an AnnData, which is copied, or what :func:`read_expression` reads.
     multimapped
         Also count reads that map to several places.
+    {store}
 
     Returns
     -------
@@ -56,7 +61,7 @@ def read_star(path: Files, *, expression: Expression | None = None, multimapped:
 
     files = find_files(path, [SJ_ENDING], "SJ.out.tab files")
     batches = thread_map(read, list(files.items()), "Reading junctions")
-    return assemble(batches, expression, umi=False, reader="read_star", params={"multimapped": multimapped})
+    return assemble(batches, expression, store, umi=False, reader="read_star", params={"multimapped": multimapped})
 
 
 def read_sj(path: Path, counted: list[str]) -> tuple[Introns, np.ndarray]:

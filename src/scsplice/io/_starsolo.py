@@ -16,6 +16,7 @@ from scipy import sparse
 
 from scsplice._core import keys
 from scsplice._core.checks import check_unique
+from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, some
 from scsplice.io._assemble import assemble
 from scsplice.io._cell_names import BARCODE
@@ -40,6 +41,7 @@ class _Run(NamedTuple):
     cells: pd.Index
 
 
+@shared_params
 def read_starsolo(
     path: Files,
     *,
@@ -48,6 +50,7 @@ def read_starsolo(
     genes: str | None = None,
     dedup: str | None = None,
     umi: bool | None = None,
+    store: File | None = None,
 ) -> MuData:
     """Read runs of STARsolo (Kaminow et al. 2021) that were made with ``--soloFeatures Gene SJ``.
 
@@ -67,6 +70,7 @@ def read_starsolo(
         of ``"1MM_CR"``, ``"1MM_All"``, the directional modes and ``"Exact"``.
     umi
         Whether the counts are molecules. By default those of droplet runs are, except under ``"NoDedup"``.
+    {store}
 
     Returns
     -------
@@ -88,7 +92,7 @@ def read_starsolo(
     umi = runs[0].umi if umi is None else umi
     rna = _gene_counts(runs, umi) if expression is None else None if expression is False else expression
     params = {"matrices": [run.matrix for run in runs], "genes": genes}
-    return assemble(_batches(runs), rna, umi=umi, reader="read_starsolo", params=params)
+    return assemble(_batches(runs), rna, store, umi=umi, reader="read_starsolo", params=params)
 
 
 def _find_runs(path: Files) -> dict[str, Path]:

@@ -15,10 +15,10 @@ from scsplice._core.parallel import thread_map
 from scsplice._core.resolve import Data
 from scsplice._core.settings import settings
 from scsplice._math.census import MILLION, count_molecules
+from scsplice._math.expression_unit import CELLS_INSPECTED, guess_unit
 
 OUTLIER_FOLD = 10
-_LARGEST_LOG = 25  # log2 of a million is 19.9.
-_CELLS_INSPECTED = 9
+_NOT_TPM = {"counts": "counts", "log": "log values", "normalized": "counts that were normalised to {:,.0f} per cell"}
 _REMEDY = "Census needs TPM or FPKM: see `sp.io.read_expression`, or name the layer that holds them with `layer=`."
 
 
@@ -126,26 +126,10 @@ def _check_units(expression: Any, sums: np.ndarray, source: str) -> None:
     off = filled[np.abs(sums[filled] / MILLION - 1) > 0.01]
     # A few odd cells among TPM are nearly empty ones that lost their genes to a filter.
     suspects = off if len(off) > 0.1 * len(filled) else filled
-    inspected = suspects[:: -(-len(suspects) // _CELLS_INSPECTED)]
-    rows = expression[inspected]
-    cells = [row[row > 0] for row in (rows.toarray() if sparse.issparse(rows) else rows)]
-    # Most of RSEM's and salmon's estimated counts are whole numbers too. TPM of a handful of genes may be by chance.
-    could_be_counts = len(off) or max(map(len, cells)) >= 100
-    if could_be_counts and np.median([_whole_share(cell) for cell in cells]) > 0.5:
-        raise ValueError(f"{source} holds counts: its values are mostly whole numbers. {_REMEDY}")
-    if (largest := np.median([cell.max() for cell in cells])) < _LARGEST_LOG:
-        raise ValueError(f"{source} holds log values: a cell's largest is about {largest:.3g}. {_REMEDY}")
-    if not len(off):
-        return
-    typical = np.median(sums[off])
-    same_sums = np.allclose(sums[inspected], typical, rtol=1e-4) and len(cells) > 1
-    if same_sums and np.median([_whole_share(cell / cell.min()) for cell in cells]) > 0.5:
-        raise ValueError(f"{source} holds counts that were normalised to {typical:,.0f} per cell. {_REMEDY}")
-    logger.warning(
-        f"Rescaled {len(off):,} cells that sum to about {typical:,.0f} rather than a million. That is exact for "
-        "FPKM. If genes were removed, the totals leave them out: Census is best run on all genes."
-    )
-
-
-def _whole_share(values: np.ndarray) -> float:
-    return float(np.mean((np.abs(values - np.rint(values)) < 2e-3) & (values > 0.5)))
+    if (unit := guess_unit(expression[suspects[:: -(-len(suspects) // CELLS_INSPECTED)]])) in _NOT_TPM:
+        raise ValueError(f"{source} holds {_NOT_TPM[unit].format(np.median(sums[suspects]))}. {_REMEDY}")
+    if len(off):
+        logger.warning(
+            f"Rescaled {len(off):,} cells that sum to about {np.median(sums[off]):,.0f} rather than a million. That is "
+            "exact for FPKM. If genes were removed, the totals leave them out: Census is best run on all genes."
+        )
