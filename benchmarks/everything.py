@@ -7,6 +7,7 @@ bare pass and peer are for the larger input. Peers that need an environment of t
 
 import argparse
 import contextlib
+import copyreg
 import ctypes
 import io
 import os
@@ -25,6 +26,7 @@ import pandas as pd
 from everything_cases import ANNOTATORS, CASES, ONE_SIZE, READERS, THEORY_AND_SIMULATION, function
 from everything_inputs import Inputs, definitions
 from harness import seconds
+from mudata import MuData
 from scipy import io as scipy_io
 from scipy import stats
 
@@ -199,6 +201,8 @@ def in_fresh_process(code, *arguments, **options):
 
 
 def cold_row(name, inputs):
+    """Hand the input over ready-made, since making it in the fresh process would compile kernels."""
+    copyreg.pickle(MuData, lambda mdata: (MuData, (dict(mdata.mod),)))  # A MuData itself does not unpickle.
     row(f"`{name}`", in_fresh_process(FIRST_CALL, name, input=pickle.dumps(CASES[name](inputs))))
 
 

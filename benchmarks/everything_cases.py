@@ -73,7 +73,8 @@ TOOLS = {
     "concat": lambda on: call({"a": on.cells(), "b": on.cells()}),
     "pp.add_events": lambda on: call(on.cells(), on.splicing.var, replace=True),
     "pp.find_events": lambda on: call(on.cells(), on.star / "genes.gtf"),
-    **on_cells("pp.calculate_qc_metrics pp.census pp.filter_events pp.gaussian_neighbors"),
+    **on_cells("pp.calculate_qc_metrics pp.census pp.filter_events"),
+    **on_cells("pp.gaussian_neighbors", n_neighbors=15),  # The default, half the cells, makes a quadratic graph.
     **on_cells("pp.coverage_rate", after="pp.census"),
     **on_cells("pp.pool tl.dataset_summary tl.differential tl.kruskal tl.modality", "group"),
     **on_cells("tl.non_de_genes tl.waypoints", "group"),

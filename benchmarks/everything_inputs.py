@@ -100,7 +100,9 @@ class Inputs:
 
     @cached_property
     def simulated(self):
-        mdata = sp.sim.simulate(n_cells=self.n_cells, n_genes=self.n_genes, trajectory=True, delta_psi=0.5, rng=self.rng)
+        mdata = sp.sim.simulate(
+            n_cells=self.n_cells, n_genes=self.n_genes, trajectory=True, delta_psi=0.5, rng=self.rng
+        )
         adata = mdata["splicing"]
         time = adata.obs["pseudotime"].to_numpy()
         adata.obs["group"] = pd.qcut(time, 2, labels=["0", "1"]).as_unordered()
