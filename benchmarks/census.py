@@ -21,11 +21,12 @@ def with_scipy(tpm):
     return molecules
 
 
-fpkm = pd.read_csv(SHARED / "trapnell/fpkm.tsv.gz", sep="\t", index_col=0)
-tpm = np.ascontiguousarray((fpkm / fpkm.sum() * 1e6).T)[: int(sys.argv[1]) if len(sys.argv) > 1 else None]
-expected = with_scipy(tpm)
-theirs = seconds(lambda: with_scipy(tpm), repeats=2, warm=False)
-for layout, rna in (("dense", ad.AnnData(tpm)), ("sparse", ad.AnnData(sparse.csr_matrix(tpm)))):
-    ours = seconds(lambda rna=rna: sp.pp.census(rna))
-    np.testing.assert_allclose(sparse.csr_matrix(rna.layers["mrna"]).toarray(), expected, rtol=1e-6)
-    report(f"Census, {len(tpm)} cells, {layout}", ours, "scipy `gaussian_kde`", theirs, 30)
+if __name__ == "__main__":
+    fpkm = pd.read_csv(SHARED / "trapnell/fpkm.tsv.gz", sep="\t", index_col=0)
+    tpm = np.ascontiguousarray((fpkm / fpkm.sum() * 1e6).T)[: int(sys.argv[1]) if len(sys.argv) > 1 else None]
+    expected = with_scipy(tpm)
+    theirs = seconds(lambda: with_scipy(tpm), repeats=2, warm=False)
+    for layout, rna in (("dense", ad.AnnData(tpm)), ("sparse", ad.AnnData(sparse.csr_matrix(tpm)))):
+        ours = seconds(lambda rna=rna: sp.pp.census(rna))
+        np.testing.assert_allclose(sparse.csr_matrix(rna.layers["mrna"]).toarray(), expected, rtol=1e-6)
+        report(f"Census, {len(tpm)} cells, {layout}", ours, "scipy `gaussian_kde`", theirs, 30)

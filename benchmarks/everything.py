@@ -20,11 +20,13 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import census
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import readers
 from everything_cases import ANNOTATORS, CASES, ONE_SIZE, READERS, THEORY_AND_SIMULATION, function
-from everything_inputs import Inputs, definitions
+from everything_inputs import Inputs
 from harness import seconds
 from mudata import MuData
 from scipy import io as scipy_io
@@ -135,7 +137,7 @@ def scipy_kruskal(on):
 
 
 def scipy_census(on):
-    return partial(definitions("census.py").with_scipy, on.simulated["rna"].to_df().to_numpy(float))
+    return partial(census.with_scipy, on.simulated["rna"].to_df().to_numpy(float))
 
 
 def scanpy_geary(on):
@@ -157,7 +159,7 @@ def pandas_table(name):
 
 
 PEERS = {
-    "io.read_bam": ("pysam loop", lambda on: partial(definitions("readers.py").pysam_loop, on.bams.values())),
+    "io.read_bam": ("pysam loop", lambda on: partial(readers.pysam_loop, on.bams.values())),
     "io.read_cells": pandas_table("cells"),
     "io.read_events": pandas_table("events"),
     "io.read_expression": ("pandas `read_csv`", lambda on: partial(pd.read_table, on.star / "tpm.tsv", index_col=0)),
@@ -165,7 +167,7 @@ PEERS = {
     "io.read_psi": pandas_table("psi"),
     "io.read_star": (
         "pandas loop and merge",
-        lambda on: partial(definitions("readers.py").pandas_loop, files_in(on.star / "star")),
+        lambda on: partial(readers.pandas_loop, files_in(on.star / "star")),
     ),
     "io.read_starsolo": ("`mmread` to CSR", lambda on: lambda: scipy_io.mmread(on.solo / "raw/matrix.mtx").tocsr()),
     "pp.census": ("scipy `gaussian_kde`", scipy_census),

@@ -1,15 +1,12 @@
 """The inputs of `everything.py` at one size, each made when it is first needed."""
 
-import ast
 import itertools
-import sys
 from functools import cached_property
-from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
+import features
 import numpy as np
 import pandas as pd
+import readers
 from everything_cases import CASES, function
 from harness import SHARED
 
@@ -20,17 +17,6 @@ STEPS = {
     "anchor": lambda data: sp.tl.modality(data, "group", method="anchor"),
     "pooled_anchor": lambda data: sp.tl.modality(data, method="anchor"),
 }
-
-
-def definitions(script, *arguments):
-    """Load a benchmark script as far as its last function, with these arguments, without running its benchmarks."""
-    path, names = Path(__file__).with_name(script), {}
-    module = ast.parse(path.read_text())
-    while not isinstance(module.body[-1], ast.FunctionDef):
-        module.body.pop()
-    with mock.patch.object(sys, "argv", [script, *map(str, arguments)]):
-        exec(compile(module, path, "exec"), names)
-    return SimpleNamespace(**names)
 
 
 def suppa_id(number):
@@ -139,7 +125,7 @@ class Inputs:
 
     @cached_property
     def solo(self):
-        return definitions("readers.py").write_solo(self.new_path(), sp.io.read_star(self.star / "star")["junctions"])
+        return readers.write_solo(self.new_path(), sp.io.read_star(self.star / "star")["junctions"])
 
     @cached_property
     def store(self):
@@ -150,10 +136,10 @@ class Inputs:
     def bams(self):
         """Real files, since the simulator writes no alignments."""
         files = sorted((SHARED / "formats/brie/bam").glob("*.bam"))[:2]
-        return definitions("readers.py").cycled(files, max(2, self.n_cells // 50))
+        return readers.cycled(files, max(2, self.n_cells // 50))
 
     @cached_property
     def _genes(self):
         (folder := self.new_path()).mkdir()
-        events = definitions("features.py", self.n_cells).write_files(folder, self.rng)
+        events = features.write_files(folder, self.n_cells, self.rng)
         return sp.io.from_psi(np.zeros((2, self.n_cells)), var=events), folder

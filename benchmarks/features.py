@@ -16,13 +16,12 @@ from harness import SHARED, report, seconds
 import scsplice as sp
 from scsplice._core.coordinates import describe_events
 
-n_events = int(sys.argv[1]) if sys.argv[1:] else 20_000
 LIMIT, SPACING = 10, 3_000
 EXONS = np.array([(101, 820), (1301, 1420), (1901, 2620)])
 MODELS = SHARED / "formats" / "seq"
 
 
-def write_files(folder, rng):
+def write_files(folder, n_events, rng):
     """Write a contig of genes on alternating strands, and return their events."""
     bases = rng.choice(np.frombuffer(b"ACGT", np.uint8), (n_events, SPACING))
     for start, end in EXONS:
@@ -64,31 +63,33 @@ def write_files(folder, rng):
     return events.assign(gene_id=[f"G{n}" for n in range(n_events)], kind=rng.integers(5, size=n_events))
 
 
-with TemporaryDirectory() as scratch:
-    folder = Path(scratch)
-    mdata = sp.io.from_psi(np.zeros((2, n_events)), var=write_files(folder, np.random.default_rng(0)))
-    genome, gtf = folder / "genome.fa", folder / "genes.gtf"
-    annotators = {
-        "lengths": (),
-        "strands": (genome,),
-        "gc": (genome,),
-        "splice_sites": (genome, MODELS / "maxent"),
-        "conservation": (folder / "scores.bw",),
-        "overlap": (folder / "repeats.bed",),
-        "genes": (folder / "ages.csv",),
-        "kmers": (genome,),
-        "motifs": (MODELS / "cisbp",),
-        "proteins": (genome, gtf),
-        "protein_properties": (),
-        "domains": (MODELS / "pfam",),
-    }
-    steps = {
-        f"`pp.annotate_{name}`": partial(getattr(sp.pp, f"annotate_{name}"), mdata, *files)
-        for name, files in annotators.items()
-    }
-    compare = partial(sp.tl.compare_features, mdata, by="kind")
-    for feature in (None, "conservation_profile", "kmers", "motifs"):
-        steps[f"`tl.compare_features` of {feature or 'all columns'}"] = partial(compare, feature)
-    steps["`tl.compare_features` of gene sets"] = partial(compare, gene_sets=folder / "sets.gmt")
-    for step, work in steps.items():
-        report(f"{step}, {n_events:,} events", seconds(work, repeats=1, warm=False), "limit", LIMIT, 1)
+if __name__ == "__main__":
+    n_events = int(sys.argv[1]) if sys.argv[1:] else 20_000
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        mdata = sp.io.from_psi(np.zeros((2, n_events)), var=write_files(folder, n_events, np.random.default_rng(0)))
+        genome, gtf = folder / "genome.fa", folder / "genes.gtf"
+        annotators = {
+            "lengths": (),
+            "strands": (genome,),
+            "gc": (genome,),
+            "splice_sites": (genome, MODELS / "maxent"),
+            "conservation": (folder / "scores.bw",),
+            "overlap": (folder / "repeats.bed",),
+            "genes": (folder / "ages.csv",),
+            "kmers": (genome,),
+            "motifs": (MODELS / "cisbp",),
+            "proteins": (genome, gtf),
+            "protein_properties": (),
+            "domains": (MODELS / "pfam",),
+        }
+        steps = {
+            f"`pp.annotate_{name}`": partial(getattr(sp.pp, f"annotate_{name}"), mdata, *files)
+            for name, files in annotators.items()
+        }
+        compare = partial(sp.tl.compare_features, mdata, by="kind")
+        for feature in (None, "conservation_profile", "kmers", "motifs"):
+            steps[f"`tl.compare_features` of {feature or 'all columns'}"] = partial(compare, feature)
+        steps["`tl.compare_features` of gene sets"] = partial(compare, gene_sets=folder / "sets.gmt")
+        for step, work in steps.items():
+            report(f"{step}, {n_events:,} events", seconds(work, repeats=1, warm=False), "limit", LIMIT, 1)

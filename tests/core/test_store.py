@@ -68,3 +68,19 @@ def test_a_newer_format_is_refused(analysed):
     adata.uns["scsplice"]["format_version"] = 2
     with pytest.raises(ValueError, match="Upgrade scsplice"):
         sp.get.results(adata, "kruskal")
+
+
+@pytest.mark.parametrize("with_expression", [False, True])
+def test_files_can_be_written_after_every_step(tmp_path, with_expression):
+    sp.sim.write_star(sp.sim.simulate(n_cells=10, n_genes=60, rng=0), tmp_path)
+    mdata = sp.io.read_star(tmp_path / "star", expression=tmp_path / "tpm.tsv" if with_expression else None)
+    for step in (
+        lambda: None,
+        lambda: sp.pp.find_events(mdata, tmp_path / "genes.gtf", min_reads=3),
+        lambda: sp.pp.calculate_qc_metrics(mdata),
+        lambda: sp.pp.filter_events(mdata, min_cells=8),
+        lambda: sp.pp.find_events(mdata, tmp_path / "genes.gtf", min_reads=1),
+    ):
+        step()
+        mdata.write(tmp_path / "step.h5mu")
+        assert md.read_h5mu(tmp_path / "step.h5mu").shape == mdata.shape

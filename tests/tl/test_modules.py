@@ -117,7 +117,7 @@ def test_errors_name_the_remedy():
     for options, message in (
         ({"key": "waypoints"}, "Give a result of psix"),
         ({}, "with permutations"),
-        ({"min_size": 1}, "from 2 to"),
+        ({"min_size": 1}, "between 2 and"),
     ):
         with pytest.raises(ValueError, match=message):
             sp.tl.modules(adata, **options)

@@ -38,8 +38,13 @@ def set_modality(mdata: MuData, name: str, adata: AnnData) -> None:
 def refresh(data: MuData | AnnData) -> None:
     """Bring a MuData's own axes up to date after a modality changed shape."""
     if isinstance(data, MuData):
+        flags = data.var.select_dtypes(bool).columns
         with quiet_mudata():
             data.update()
+        # New rows turn a boolean column into objects, which cannot be written.
+        for name in flags.intersection(data.var.columns):
+            if data.var[name].dtype == object:
+                data.var[name] = data.var[name].astype("boolean")
 
 
 def storable(table: pd.DataFrame) -> pd.DataFrame:

@@ -185,7 +185,9 @@ def coverage_rates(data: Data) -> np.ndarray:
         raise missing_step("coverage rate", "sp.pp.coverage_rate(mdata)")
     rates = numbers(data, keys.COVERAGE_RATE)
     if (rates < 0).any() or not (rates > 0).any():
-        raise ValueError("`obs['coverage_rate']` must be positive. Give reads per junction per molecule, or delete it.")
+        raise ValueError(
+            "`obs['coverage_rate']` is negative or empty. Give reads per junction per molecule, or delete it."
+        )
     return np.where(rates > 0, rates, np.nan)
 
 

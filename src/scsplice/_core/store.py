@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -105,10 +105,26 @@ def find(adata: AnnData, key: str, *, tool: str | None = None) -> Record:
     return found
 
 
-def tables(adata: AnnData, key: str) -> dict[str | None, pd.DataFrame]:
-    """Return a result's table for each group, and its overall table under `None`."""
-    fields: dict[str | None, dict[str, pd.Series]] = {}
-    for name, values in adata.varm[key].items():
-        field, at, group = name.partition("@")
-        fields.setdefault(unquote(group) if at else None, {})[field] = values
-    return {group: pd.DataFrame(columns) for group, columns in fields.items()}
+class Tables(Mapping[str | None, pd.DataFrame]):
+    """A result's table for each group, and its overall table under `None`. Each is made when it is asked for."""
+
+    def __init__(self, stored: pd.DataFrame) -> None:
+        self._stored = stored
+        self._fields: dict[str | None, dict[str, str]] = {}
+        for name in stored.columns:
+            field, at, group = name.partition("@")
+            self._fields.setdefault(unquote(group) if at else None, {})[field] = name
+
+    def __getitem__(self, group: str | None) -> pd.DataFrame:
+        return pd.DataFrame({field: self._stored[name] for field, name in self._fields[group].items()})
+
+    def __iter__(self) -> Iterator[str | None]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+
+def tables(adata: AnnData, key: str) -> Tables:
+    """Return a result's tables."""
+    return Tables(adata.varm[key])

@@ -8,7 +8,6 @@ from mudata import MuData
 
 import scsplice as sp
 from scsplice._core import keys, resolve
-from scsplice._core.container import new_mudata
 from scsplice._core.messages import logger
 from scsplice._report._findings import FDR
 from scsplice.cli._figures import save_figures
@@ -36,7 +35,7 @@ def write_results(options: Namespace, folder: Path) -> tuple[MuData, Analysis]:
     _save_tables(mdata, analysis.groupby, folder / TABLES)
     save_figures(mdata, design, analysis, folder / FIGURES)
     sp.report(mdata, folder / REPORT, title=". Caution: ".join(["Splicing report", *analysis.cautions]))
-    new_mudata(mdata.mod).write(folder / DATA)  # Without the stale columns that mudata 0.3 pulled on the way
+    mdata.write(folder / DATA)
     return mdata, analysis
 
 

@@ -159,7 +159,8 @@ def as_floats(table: pd.DataFrame, source: object) -> np.ndarray:
     _check_marks(columns, has_commas, source)
     values, missing = np.empty(table.shape, order="F"), pa.array(MISSING)
     for at, column in enumerate(columns):
-        text = pc.if_else(pc.is_in(column, missing), None, column)
+        # `pc.if_else` garbles a slice of text in older pyarrow.
+        text = column.take(pa.array(np.arange(len(column)), mask=np.asarray(pc.is_in(column, missing))))
         text = pc.replace_substring(text, ",", ".") if has_commas else text
         try:
             values[:, at] = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
