@@ -167,6 +167,13 @@ def test_autocorrelation_beats_geary(trajectory):
     assert ours > geary > 50
 
 
+def test_equal_observations_are_not_autocorrelated():
+    adata = sp.io.from_counts(np.ones((40, 3)), np.ones((40, 3)))["splicing"]
+    follow(np.random.default_rng(0), adata, np.arange(40) < 20)
+    sp.tl.autocorrelation(adata)
+    assert adata.varm["autocorrelation"]["pval"].isna().all()
+
+
 def test_smoothing_is_nearer_the_truth_and_feeds_no_test(trajectory):
     adata = sp.tl.smooth(trajectory, copy=True)
     error = adata.layers["psi_smooth"] - adata.layers["truth"]

@@ -115,7 +115,10 @@ def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
             found[event, 5] += own * own * graph.two_steps[cell]
             found[event, 6] += own * own * graph.three_steps[cell]
             found[event, 7] += variance[cell] * near_variance
-        found[event, 7] *= (found[event, 2] / total_variance) ** 2
+        dispersion = found[event, 2] / total_variance
+        found[event, 7] *= dispersion**2
+        if dispersion < 1e-10:  # Equal observations leave only rounding errors, which are equal too.
+            found[event] = 0
         for entry in entries:
             residual[block.cells[entry]], variance[block.cells[entry]] = 0, 0
     return found.T
