@@ -1,5 +1,6 @@
 """Set-up for the tests and for the examples in docstrings."""
 
+import example_files
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,7 +16,12 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def _example_names_and_closed_figures(doctest_namespace):
+def _example_names_and_closed_figures(request, doctest_namespace):
     doctest_namespace.update(sp=sp, np=np, pd=pd)
+    example = getattr(request.node, "dtest", None)
+    if example and example_files.uses_own_files("".join(line.source for line in example.examples)):
+        folder = request.getfixturevalue("tmp_path")
+        request.getfixturevalue("monkeypatch").chdir(folder)
+        doctest_namespace.update(example_files.prepare(folder))
     yield
     plt.close("all")

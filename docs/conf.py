@@ -2,13 +2,19 @@
 
 import doctest
 import shutil
+import sys
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
 import scsplice as sp
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import example_files
 
 project = "scsplice"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
@@ -39,13 +45,13 @@ def write_gallery():
     lines = ["# Plot gallery", "Each picture shows the example of its function, on simulated data."]
     for name in sp.pl.__all__:
         examples = doctest.DocTestParser().get_examples(getattr(sp.pl, name).__doc__)
-        code = "".join(example.source for example in examples if doctest.SKIP not in example.options)
-        exec(code, {"sp": sp, "np": np, "pd": pd})
-        lines += [f"## {name}", f"{{func}}`scsplice.pl.{name}`"]
-        if plt.get_fignums():
-            plt.savefig(GENERATED / f"{name}.png", dpi=100, bbox_inches="tight")
-            lines += [f"![{name}]({name}.png)", f"```python\n{code}```"]
+        code = "".join(example.source for example in examples)
+        with TemporaryDirectory() as folder, chdir(folder):
+            names = example_files.prepare(Path(folder)) if example_files.uses_own_files(code) else {}
+            exec(code, {"sp": sp, "np": np, "pd": pd} | names)
+        plt.savefig(GENERATED / f"{name}.png", dpi=100, bbox_inches="tight")
         plt.close("all")
+        lines += [f"## {name}", f"{{func}}`scsplice.pl.{name}`", f"![{name}]({name}.png)", f"```python\n{code}```"]
     (GENERATED / "gallery.md").write_text("\n\n".join(lines), "utf-8")
 
 

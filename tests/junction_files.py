@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+A, C, G = "A" * 16, "C" * 16, "G" * 16
+
 
 def counted(mdata, strand=False):
     """Return {(cell, chrom, start, end[, strand]): count}."""
@@ -22,3 +24,19 @@ def write_rows(path, rows, separator="\t"):
 def write_sj(path, rows):
     """Write rows of (chrom, start, end, strand code, unique reads), each with one multi-mapped read."""
     return write_rows(path, [(*row[:4], 1, 1, row[4], 1, 30) for row in rows])
+
+
+def write_matrix(path, shape, entries, size=None):
+    header = [["%%MatrixMarket matrix coordinate integer general"], ["%"], [*shape, size or len(entries)]]
+    write_rows(path, [*header, *entries], " ")
+
+
+def write_run(folder, prefix=""):
+    solo = folder / f"{prefix}Solo.out"
+    write_sj(folder / f"{prefix}SJ.out.tab", [("1", 100, 200, 1, 50), ("1", 300, 400, 1, 50), ("1", 500, 600, 1, 9)])
+    write_rows(solo / "SJ/raw/barcodes.tsv", [[A], [C], [G]])
+    write_matrix(solo / "SJ/raw/matrix.mtx", (3, 3), [(1, 3, 4), (1, 1, 2), (3, 2, 9), (2, 3, 1)])
+    write_rows(solo / "Gene/filtered/barcodes.tsv", [[A], [G]])
+    write_rows(solo / "Gene/filtered/features.tsv", [("g1", "NA", "Gene Expression"), ("g2", "B", "Gene Expression")])
+    write_matrix(solo / "Gene/filtered/matrix.mtx", (2, 2), [(1, 1, 7), (2, 2, 3)])
+    return solo

@@ -2,29 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
-from junction_files import counted, write_rows, write_sj
+from junction_files import A, C, G, counted, write_matrix, write_run, write_sj
 from scipy.io import mmread
 
 import scsplice as sp
 
-A, C, G = "A" * 16, "C" * 16, "G" * 16
 EXPECTED = {(A, "1", 100, 200): 2, (G, "1", 100, 200): 4, (G, "1", 300, 400): 1}
-
-
-def write_matrix(path, shape, entries, size=None):
-    header = [["%%MatrixMarket matrix coordinate integer general"], ["%"], [*shape, size or len(entries)]]
-    write_rows(path, [*header, *entries], " ")
-
-
-def write_run(folder, prefix=""):
-    solo = folder / f"{prefix}Solo.out"
-    write_sj(folder / f"{prefix}SJ.out.tab", [("1", 100, 200, 1, 50), ("1", 300, 400, 1, 50), ("1", 500, 600, 1, 9)])
-    write_rows(solo / "SJ/raw/barcodes.tsv", [[A], [C], [G]])
-    write_matrix(solo / "SJ/raw/matrix.mtx", (3, 3), [(1, 3, 4), (1, 1, 2), (3, 2, 9), (2, 3, 1)])
-    write_rows(solo / "Gene/filtered/barcodes.tsv", [[A], [G]])
-    write_rows(solo / "Gene/filtered/features.tsv", [("g1", "NA", "Gene Expression"), ("g2", "B", "Gene Expression")])
-    write_matrix(solo / "Gene/filtered/matrix.mtx", (2, 2), [(1, 1, 7), (2, 2, 3)])
-    return solo
 
 
 @pytest.mark.parametrize("link", [None, "/gone/SJ.out.tab", "../../../SJ.out.tab"])

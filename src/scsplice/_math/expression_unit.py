@@ -7,7 +7,7 @@ from scipy import sparse
 
 from scsplice._math.census import MILLION
 
-_LARGEST_LOG = 25  # log2 of a million is 19.9.
+LARGEST_LOG = 25  # log2 of a million is 19.9.
 CELLS_INSPECTED = 15
 
 
@@ -25,7 +25,7 @@ def guess_unit(matrix: Any) -> str:
     could_be_counts = not sum_to_a_million or max(map(len, cells)) >= 100
     if could_be_counts and np.median([np.mean(_is_whole(cell, 2e-3)) for cell in cells]) > 0.5:
         return "counts"
-    if np.median([cell.max() for cell in cells]) < _LARGEST_LOG:
+    if np.median([cell.max() for cell in cells]) < LARGEST_LOG:
         return "log"
     if np.mean([_has_steps(cell) for cell in cells]) > 0.5:
         return "normalized"

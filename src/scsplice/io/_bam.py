@@ -79,7 +79,7 @@ def read_bam(
 
     Examples
     --------
-    >>> mdata = sp.io.read_bam("possorted_genome_bam.bam", cells="barcodes.tsv.gz")  # doctest: +SKIP
+    >>> mdata = sp.io.read_bam("possorted_genome_bam.bam", cells="barcodes.tsv")
     """
     if not min_anchor >= 1:
         raise ValueError(f"`min_anchor` must be at least 1, not {min_anchor}.")

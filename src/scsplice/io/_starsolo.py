@@ -79,7 +79,7 @@ def read_starsolo(
 
     Examples
     --------
-    >>> mdata = sp.io.read_starsolo({"day0": "day0/Solo.out", "day7": "day7/Solo.out"})  # doctest: +SKIP
+    >>> mdata = sp.io.read_starsolo({"day0": "day0/Solo.out", "day7": "day7/Solo.out"})
     """
     folders = _find_runs(path)
     if isinstance(cells, Mapping) and set(cells) != set(folders):

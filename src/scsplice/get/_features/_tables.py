@@ -31,7 +31,7 @@ def features(data: Data, key: str, *, events: str | Iterable[str] | None = None)
 
     Examples
     --------
-    >>> sp.get.features(mdata, "kmers")["downstream", "TGCATG"]  # doctest: +SKIP
+    >>> counts = sp.get.features(mdata, "kmers")["downstream", "TGCATG"]
     """
     adata = resolve.modality(data, keys.SPLICING)
     matrix, rows = stored_matrix(adata, key), resolve.events(adata, events)

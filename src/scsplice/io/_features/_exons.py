@@ -62,7 +62,7 @@ def write_proteins(data: Data, path: File, *, overwrite: bool = False) -> None:
 
     Examples
     --------
-    >>> sp.io.write_proteins(mdata, "isoforms.fa")  # doctest: +SKIP
+    >>> sp.io.write_proteins(mdata, "isoforms.fa")
     """
     table, path = translated(resolve.modality(data, keys.SPLICING)), Path(path).expanduser()
     if path.exists() and not overwrite:

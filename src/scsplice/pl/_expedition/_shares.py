@@ -94,9 +94,9 @@ def bulk_agreement(
 
     Examples
     --------
-    >>> mdata = sp.io.from_psi(pd.DataFrame({"exon": [0.0, 1.0] * 10}))
-    >>> sp.tl.modality(mdata, method="anchor")
-    >>> sp.tl.compare_bulk(mdata, pd.DataFrame({"exon": [0.5]}))
+    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=300, regime="bimodal", rng=0)
+    >>> sp.tl.modality(mdata)
+    >>> sp.tl.compare_bulk(mdata, sp.get.psi(mdata).mean().to_frame("bulk").T)
     >>> ax = sp.pl.bulk_agreement(mdata)
     """
     table = _shares.bulk_agreement(data, threshold=threshold, key=key, modality_key=modality_key)

@@ -54,7 +54,7 @@ def feature_pca(
 
     Examples
     --------
-    >>> sp.pl.feature_pca(sp.tl.compare_features(mdata, "kmers"))  # doctest: +SKIP
+    >>> ax = sp.pl.feature_pca(sp.tl.compare_features(mdata, "kmers"))
     """
     from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Ellipse
@@ -130,9 +130,8 @@ def feature_enrichment(
 
     Examples
     --------
-    >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, rng=0)
-    >>> sp.pp.annotate_lengths(mdata)
-    >>> ax = sp.pl.feature_enrichment(sp.tl.compare_features(mdata, by="strand"))
+    >>> sp.pp.annotate_overlap(mdata, "rmsk.bed", key_added="repeat")
+    >>> ax = sp.pl.feature_enrichment(sp.tl.compare_features(mdata))
     """
     from matplotlib import colormaps
 

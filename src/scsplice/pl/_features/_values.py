@@ -133,7 +133,7 @@ def feature_profile(
 
     Examples
     --------
-    >>> sp.pl.feature_profile(mdata, group="iPSC", control=control)  # doctest: +SKIP
+    >>> ax = sp.pl.feature_profile(mdata)
     """
     found, classes = _classes(data, feature, by, group, control)
     if found.known or found.values.shape[1] < 2:

@@ -40,7 +40,7 @@ def annotate_conservation(
 
     Examples
     --------
-    >>> sp.pp.annotate_conservation(mdata, "phastCons.bw")  # doctest: +SKIP
+    >>> sp.pp.annotate_conservation(mdata, "phastCons.bw")
     """
     check_flank(flank)
     data, adata = annotated(data, copy)

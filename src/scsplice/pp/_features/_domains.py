@@ -45,7 +45,7 @@ def annotate_domains(
 
     Examples
     --------
-    >>> sp.pp.annotate_domains(mdata, "Pfam-A.hmm", clans="Pfam-A.clans.tsv")  # doctest: +SKIP
+    >>> sp.pp.annotate_domains(mdata, "Pfam-A.hmm", clans="Pfam-A.clans.tsv")
     """
     if not max_evalue > 0:
         raise ValueError(f"`max_evalue` must be above 0, not {max_evalue}.")

@@ -57,7 +57,7 @@ def annotate_kmers(
 
     Examples
     --------
-    >>> sp.pp.annotate_kmers(mdata, "genome.fa", within="conserved.bed")  # doctest: +SKIP
+    >>> sp.pp.annotate_kmers(mdata, "genome.fa", within="conserved.bed")
     """
     lengths = np.unique(list(k) if isinstance(k, Iterable) else [k]).tolist()
     if not lengths or not all(isinstance(size, int) and 1 <= size <= _LONGEST_KMER for size in lengths):
@@ -122,7 +122,7 @@ def annotate_motifs(
 
     Examples
     --------
-    >>> sp.pp.annotate_motifs(mdata, "cisbp/")  # doctest: +SKIP
+    >>> sp.pp.annotate_motifs(mdata, "cisbp/")
     """
     if not 0 < threshold <= 0.25:
         raise ValueError(f"`threshold` must be above 0, and at most 0.25 so that a base is allowed, not {threshold}.")

@@ -52,7 +52,7 @@ def annotate_overlap(
 
     Examples
     --------
-    >>> sp.pp.annotate_overlap(mdata, "rmsk.bed.gz", by_name=True, key_added="repeat")  # doctest: +SKIP
+    >>> sp.pp.annotate_overlap(mdata, "rmsk.bed", by_name=True, key_added="repeat")
     """
     data, adata = annotated(data, copy)
     exons, intervals = exons_of(adata.var), read_bed(bed)

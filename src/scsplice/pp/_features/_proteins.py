@@ -48,7 +48,7 @@ def annotate_proteins(
 
     Examples
     --------
-    >>> sp.pp.annotate_proteins(mdata, "genome.fa", "gencode.gtf.gz")  # doctest: +SKIP
+    >>> sp.pp.annotate_proteins(mdata, "genome.fa", "genes.gtf")
     """
     data, adata = annotated(data, copy)
     exons = exons_of(adata.var)
@@ -125,7 +125,7 @@ def annotate_protein_properties(
 
     Examples
     --------
-    >>> sp.pp.annotate_protein_properties(mdata, disorder="iupred.tsv")  # doctest: +SKIP
+    >>> sp.pp.annotate_protein_properties(mdata, disorder="iupred.tsv")
     """
     data, adata = annotated(data, copy)
     table = translated(adata)

@@ -32,7 +32,7 @@ def annotate_strands(data: Data, genome: File, *, copy: bool = False) -> Data | 
 
     Examples
     --------
-    >>> sp.pp.annotate_strands(mdata, "hg19.fa")  # doctest: +SKIP
+    >>> sp.pp.annotate_strands(mdata, "genome.fa")
     """
     data, adata = annotated(data, copy)
     exons = exons_of(adata.var)
@@ -69,7 +69,7 @@ def annotate_gc(
 
     Examples
     --------
-    >>> sp.pp.annotate_gc(mdata, "genome.fa")  # doctest: +SKIP
+    >>> sp.pp.annotate_gc(mdata, "genome.fa")
     """
     check_flank(flank)
     data, adata = annotated(data, copy)
@@ -109,7 +109,7 @@ def annotate_splice_sites(
 
     Examples
     --------
-    >>> sp.pp.annotate_splice_sites(mdata, "genome.fa", "maxent/")  # doctest: +SKIP
+    >>> sp.pp.annotate_splice_sites(mdata, "genome.fa", "maxent/")
     """
     data, adata = annotated(data, copy)
     exons = exons_of(adata.var)

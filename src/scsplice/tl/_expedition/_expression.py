@@ -14,8 +14,7 @@ from scsplice._core.columns import take
 from scsplice._core.genes import SYMBOL_COLUMNS
 from scsplice._core.messages import unknown
 from scsplice._core.resolve import Data
-
-_LARGEST_LOG = 25
+from scsplice._math.expression_unit import LARGEST_LOG
 
 
 def aligned_expression(
@@ -56,7 +55,7 @@ def log2_tpm(data: Data, layer: str | None) -> tuple[sparse.csc_matrix, np.ndarr
 
 def is_logged(expression: Any) -> bool:
     """Tell whether expression has been logged or scaled, by its range."""
-    return bool(expression.min() < 0 or expression.max() < _LARGEST_LOG)
+    return bool(expression.min() < 0 or expression.max() < LARGEST_LOG)
 
 
 def gene_symbols(rna: AnnData) -> pd.Series:
