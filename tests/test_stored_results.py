@@ -8,17 +8,22 @@ import numpy as np
 import pytest
 
 import scsplice as sp
-from scsplice._core import keys
-from scsplice._core.container import quiet_mudata
 
 FILE = Path(__file__).parent / "stored" / "version_1.h5mu"
-TABLES = "modality kruskal differential waypoints trend autocorrelation psix modules binary_share compare_bulk charge"
+# For each result, a field of its table and the column in the file that holds it.
+FIELDS = {
+    "modality": ("L2/3", "p_bimodal", "p_bimodal@L2%2F3"),
+    "anchor": ("L5", "lnK_middle", "lnK_middle@L5"),
+    "waypoints": ("L2/3", "x", "x@L2%2F3"),
+    "differential": ("L2/3", "delta_psi", "delta_psi@L2%2F3"),
+    "modules": (None, "module", "module"),
+    **{key: (None, "pval", "pval") for key in ("kruskal", "trend", "autocorrelation", "geary", "psix")},
+}
 
 
 @pytest.fixture
 def stored():
-    with quiet_mudata():
-        return mudata.read_h5mu(FILE)
+    return mudata.read_h5mu(FILE)
 
 
 def test_opens_whole(stored):
@@ -26,25 +31,41 @@ def test_opens_whole(stored):
         for name, modality in file["mod"].items():
             for slot in ("layers", "obsm", "varm", "obsp", "uns"):
                 assert set(modality.get(slot, ())) == set(getattr(stored[name], slot)) - {None}
-        np.testing.assert_allclose(sp.get.psi(stored), file["mod/splicing/layers/psi"][:], rtol=1e-6)
+        np.testing.assert_array_equal(sp.get.psi(stored), file["mod/splicing/layers/psi"][:])
 
 
-@pytest.mark.parametrize("key", TABLES.split())
-def test_results_are_readable(stored, key):
-    table = sp.get.results(stored, key)
-    assert len(table) > 0
-    assert set(table["event"]) <= set(stored["splicing"].var_names)
+@pytest.mark.parametrize("key", FIELDS)
+def test_results_are_the_stored_values(stored, key):
+    group, field, column = FIELDS[key]
+    found = sp.get.results(stored, key, group=group).set_index("event").loc[stored["splicing"].var_names, field]
+    assert found.notna().any()
+    with h5py.File(FILE) as file:
+        np.testing.assert_array_equal(found, file[f"mod/splicing/varm/{key}/{column}"][:])
 
 
-def test_plots_draw(stored):
+def test_other_getters_work(stored):
+    for key in ("binary_share", "compare_bulk", "charge", "correlated_genes"):
+        assert len(sp.get.results(stored, key)) >= 90
+    assert sp.get.switches(stored, "L2/3", "L5").to_numpy().sum() > 30
+    assert sp.get.voyages(stored, "L2/3", "L5")["magnitude"].max() > 0.2
+    assert sp.get.technical(stored)["coverage_rate"] > 0
+
+
+def test_plots_and_the_report_draw(stored, tmp_path):
     event = sp.get.results(stored, "trend")["event"].iloc[0]
-    assert sp.pl.volcano(stored, "1", show=False).has_data()
-    assert sp.pl.modality(stored, show=False).has_data()
-    assert sp.pl.trend(stored, event, show=False).has_data()
-    assert sp.pl.voyages(stored, "0", "1", show=False).has_data()
+    drawn = [
+        sp.pl.volcano(stored, "L5"),
+        sp.pl.voyages(stored, "L2/3", "L5"),
+        sp.pl.heatmap(stored, groupby="group", mask="enough_reads"),
+        *(plot(stored) for plot in (sp.pl.modality, sp.pl.modules, sp.pl.waypoints, sp.pl.census, sp.pl.binary_share)),
+        *(plot(stored, event) for plot in (sp.pl.trend, sp.pl.sampling, sp.pl.sashimi, sp.pl.violin)),
+    ]
+    assert all(ax.has_data() or ax.child_axes for ax in drawn)
+    sp.report(stored, tmp_path / "report.html", n_top=1)
+    assert event in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_newer_format_is_refused(stored):
-    stored["splicing"].uns[keys.RECORDS]["format_version"] += 1
+    stored["splicing"].uns["scsplice"]["format_version"] += 1
     with pytest.raises(ValueError, match=r"format version 2.*Upgrade scsplice"):
         sp.get.results(stored, "kruskal")

@@ -1,24 +1,25 @@
-"""Write version_1.h5mu, on the oldest supported libraries. Later releases must still open that file."""
+"""Write version_1.h5mu, on the older library stack. Later releases must still open that file, so never rewrite it."""
 
 from pathlib import Path
 
 import scsplice as sp
 
-mdata = sp.sim.simulate(n_cells=80, n_genes=40, n_groups=2, delta_psi=0.5, rng=0)
+mdata = sp.sim.simulate(n_cells=90, n_genes=90, n_groups=2, trajectory=True, delta_psi=0.8, changed_share=1, rng=0)
 splicing = mdata["splicing"]
-splicing.obs["time"] = splicing.obs["group"].astype(int) + [cell / 80 for cell in range(80)]
-mdata["rna"].obsm["X_time"] = splicing.obs[["time"]].to_numpy()
+splicing.obs["group"] = splicing.obs["group"].cat.rename_categories(["L2/3", "L5"])
+mdata["rna"].obsm["X_time"] = splicing.obs[["pseudotime"]].to_numpy()
 splicing.var[["charge_inclusion", "charge_exclusion"]] = 5.0, -1.0
-sp.pp.census(mdata)
-sp.pp.coverage_rate(mdata)
-sp.pp.annotate_lengths(mdata)
+for step in (sp.pp.census, sp.pp.coverage_rate, sp.pp.calculate_qc_metrics, sp.pp.annotate_lengths):
+    step(mdata)
 sp.pp.gaussian_neighbors(mdata, use_rep="X_time", n_neighbors=15)
 for tool in ("psi", "filter_junctions", "filter_molecules", "filter_reads", "fit_technical", "binary_share"):
     getattr(sp.tl, tool)(mdata)
 for tool in ("modality", "kruskal", "differential", "waypoints"):
     getattr(sp.tl, tool)(mdata, "group")
-sp.tl.trend(mdata, "time")
+sp.tl.modality(mdata, "group", method="anchor", key_added="anchor")
+sp.tl.trend(mdata, "pseudotime")
 sp.tl.autocorrelation(mdata)
+sp.tl.autocorrelation(mdata, method="geary", key_added="geary")
 sp.tl.smooth(mdata)
 sp.tl.psix(mdata, use_rep="X_time", n_neighbors=20)
 sp.tl.modules(mdata)
