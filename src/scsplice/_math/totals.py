@@ -42,7 +42,8 @@ def block_totals(block: Block, low: float, high: float, min_reads: float) -> tup
 
 def combine(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[Totals, Totals]:
     """Join the results of `block_totals` into the totals by event and by cell."""
-    by_event, by_cell = [], np.zeros(0)
+    by_event: list[np.ndarray] = []
+    by_cell = np.zeros(0)
     for events, cells in parts:
         by_cell = np.add(by_cell, cells, out=by_cell) if by_event else cells.copy()
         by_event.append(events)

@@ -126,7 +126,8 @@ def build_junctions(
     index = JunctionIndex()
     cells: list[str] = []
     runs: list[str | None] = []
-    parts, spilled, n_held = [], [], 0
+    spilled: list[Path] = []
+    parts, n_held = [], 0
     for batch in batches:
         parts.append(_numbered(batch, index))
         cells += batch.cells

@@ -140,7 +140,7 @@ def _by_geary(
     tested = np.flatnonzero((n_cells >= min_cells) & np.isfinite(score) & (mean > 0) & (mean < 1))
     bins = geary.null_bins(mean[tested], n_cells[tested] / cells.sum())
     members = [tested[bins == number] for number in np.unique(bins)]
-    draws = [(rng.permutation(each)[:_MOST_EVENTS_PER_NULL], rng.integers(2**32)) for each in members]
+    draws = [(rng.permutation(each)[:_MOST_EVENTS_PER_NULL], int(rng.integers(2**32))) for each in members]
 
     def null(draw: tuple[np.ndarray, int]) -> np.ndarray:
         block = Observations(adata, mask=mask, cells=cells, events=draw[0]).collect()

@@ -66,7 +66,7 @@ def modality(
     data = resolve.writable(data, copy)
     adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
     observations = Observations(adata, mask=mask, cells=groups.codes >= 0)
-    params = {"groupby": groupby, "method": method, "min_cells": min_cells, "mask": mask}
+    params: dict[str, object] = {"groupby": groupby, "method": method, "min_cells": min_cells, "mask": mask}
     if method == "molecules":
         labels, n_cells, fields = _by_molecules(data, observations, groups)
     elif method == "anchor":

@@ -85,7 +85,7 @@ def _likelihoods(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _largest(values: np.ndarray) -> float:
+def _largest(values: np.ndarray) -> np.float32:
     """Return the maximum of negative floats. As integers they compare in reverse, and many at a time."""
     bits, least = values.view(np.uint32), np.uint32(0xFFFFFFFF)
     for at in range(len(bits)):
@@ -94,7 +94,7 @@ def _largest(values: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _rough_exp(negative: float) -> float:
+def _rough_exp(negative: np.float32) -> np.float32:
     """Return exp(x) for x <= 0 to within 0.0003, at a fraction of the cost."""
     value = max(np.float32(1) + negative * np.float32(1 / 1024), np.float32(0.95))
     for _ in range(10):
@@ -115,7 +115,7 @@ def _tally(
         group, rung = codes[block.cells[entry]], steps.rung[block.cells[entry]]
         if group < 0:
             continue
-        included, skipped = np.int64(block.inclusion[entry]), np.int64(block.exclusion[entry])
+        included, skipped = int(block.inclusion[entry]), int(block.exclusion[entry])
         depth = included * per_inclusion + skipped * per_exclusion
         if depth > steps.deepest[rung]:
             included = round(included * steps.deepest[rung] / depth)

@@ -70,7 +70,7 @@ def outcome(
         *(np.where(estimable, values, np.nan) for values in delta),
         *(np.where(estimable & varies, values, np.nan) for values in (statistic, pval)),
         n_cells=(n_cells * enters).sum(axis=1),
-    )  # type: ignore[call-arg, misc]
+    )  # type: ignore[misc]
 
 
 def compare(

@@ -4,7 +4,7 @@ Models are compared by quasi-likelihood ratio. Unlike a score or Wald statistic,
 near 0 or 1 and a group is small.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -79,7 +79,7 @@ def fit(strata: Strata, design: Design, isoform_bias: float, use: np.ndarray | N
     size = strata.size if use is None else strata.size * use
     bias = strata.shielded * isoform_bias * _BIAS_TAILS
     n_rows, width = len(design.matrix), design.matrix.shape[1] + 1
-    shapes = ((n_rows, width), n_rows, n_rows, n_rows, width, width, (width, width))
+    shapes: tuple[Any, ...] = ((n_rows, width), n_rows, n_rows, n_rows, width, width, (width, width))
     room = _Event._make([*map(np.empty, shapes), np.empty(width, bool)])
     return Fit(*_fit_all(strata._replace(size=size, shielded=bias), design, room))
 

@@ -157,8 +157,8 @@ def _thinned(
         for point in range(3):
             _add_point(inputs, point, np.float32(spreads[event]), averaged_out, found, np.uint64(start), np.uint64(n))
         if not thin_inclusion:
-            for entry in range(start, start + n):
-                found[1, entry] = found[0, entry] - found[1, entry]
+            for flipped in range(start, start + n):
+                found[1, flipped] = found[0, flipped] - found[1, flipped]
     return found
 
 
