@@ -17,7 +17,7 @@ FIELDS = {
     "waypoints": ("L2/3", "x", "x@L2%2F3"),
     "differential": ("L2/3", "delta_psi", "delta_psi@L2%2F3"),
     "modules": (None, "module", "module"),
-    **{key: (None, "pval", "pval") for key in ("kruskal", "trend", "autocorrelation", "geary", "psix")},
+    **dict.fromkeys(("kruskal", "trend", "autocorrelation", "geary", "psix"), (None, "pval", "pval")),
 }
 
 

@@ -45,9 +45,20 @@ class Block(NamedTuple):
     def select(self, keep: np.ndarray) -> "Block":
         """Keep only the flagged entries."""
         kept = np.flatnonzero(keep)
+        return self._entries(kept, np.searchsorted(kept, self.indptr))
+
+    def of_events(self, chosen: np.ndarray) -> "Block":
+        """Keep only the events at these positions in the block."""
+        sizes = np.diff(self.indptr)[chosen]
+        indptr = np.append(0, np.cumsum(sizes))
+        kept = np.repeat(self.indptr[chosen] - indptr[:-1], sizes) + np.arange(indptr[-1])
+        per_event = {name: getattr(self, name)[chosen] for name in ("events", "n_inclusion", "n_exclusion")}
+        return self._entries(kept, indptr)._replace(**per_event)
+
+    def _entries(self, kept: np.ndarray, indptr: np.ndarray) -> "Block":
         counted = kept if len(self.inclusion) else kept[:0]
         return self._replace(
-            indptr=np.searchsorted(kept, self.indptr),
+            indptr=indptr,
             cells=self.cells[kept],
             psi=self.psi[kept],
             inclusion=self.inclusion[counted],
@@ -88,31 +99,35 @@ def _arrays(matrix: sparse.csc_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarr
 @njit(cache=True, nogil=True, error_model="numpy")
 def _merge(included: Any, excluded: Any, n_inclusion: np.ndarray, n_exclusion: np.ndarray) -> Any:
     (left_ptr, left_cells, left_counts), (right_ptr, right_cells, right_counts) = included, excluded
-    most, past_last = len(left_cells) + len(right_cells), np.iinfo(np.int32).max
+    most = len(left_cells) + len(right_cells)
     indptr = np.zeros(len(left_ptr), np.int64)
     cells, psi = np.empty(most, np.int32), np.empty(most, np.float64)
     inclusion, exclusion = np.empty(most, np.int32), np.empty(most, np.int32)
-    n = 0
+    n = np.uint64(0)  # Unsigned positions need no check for counting from the end.
     for event in range(len(n_inclusion)):
-        left, left_stop = left_ptr[event], left_ptr[event + 1]
-        right, right_stop = right_ptr[event], right_ptr[event + 1]
-        while left < left_stop or right < right_stop:
-            left_cell = left_cells[left] if left < left_stop else past_last
-            right_cell = right_cells[right] if right < right_stop else past_last
+        left, left_stop = np.uint64(left_ptr[event]), np.uint64(left_ptr[event + 1])
+        right, right_stop = np.uint64(right_ptr[event]), np.uint64(right_ptr[event + 1])
+        while left < left_stop and right < right_stop:
             # Arithmetic in place of branches, which could not be predicted here.
-            take_left, take_right = left_cell <= right_cell, right_cell <= left_cell
-            inclusion[n] = (left_counts[left] if left < left_stop else 0) * take_left
-            exclusion[n] = (right_counts[right] if right < right_stop else 0) * take_right
-            cells[n] = min(left_cell, right_cell)
-            left += take_left
-            right += take_right
-            n += (inclusion[n] | exclusion[n]) != 0
+            take_left, take_right = left_cells[left] <= right_cells[right], right_cells[right] <= left_cells[left]
+            first, second = left_counts[left] * take_left, right_counts[right] * take_right
+            cells[n], inclusion[n], exclusion[n] = min(left_cells[left], right_cells[right]), first, second
+            left, right = left + np.uint64(take_left), right + np.uint64(take_right)
+            n += np.uint64((first | second) != 0)
+        for rest in range(left, left_stop):
+            cells[n], inclusion[n], exclusion[n] = left_cells[rest], left_counts[rest], 0
+            n += np.uint64(left_counts[rest] != 0)
+        for rest in range(right, right_stop):
+            cells[n], inclusion[n], exclusion[n] = right_cells[rest], 0, right_counts[rest]
+            n += np.uint64(right_counts[rest] != 0)
         indptr[event + 1] = n
-        for entry in range(indptr[event], n):
+        per_inclusion, per_exclusion = float(n_exclusion[event]), float(n_inclusion[event])
+        for entry in range(np.uint64(indptr[event]), n):
             # One division of whole numbers, so that equal ratios give equal floats.
-            scaled = inclusion[entry] * n_exclusion[event]
-            psi[entry] = scaled / (scaled + exclusion[entry] * n_inclusion[event])
-    return indptr, cells[:n], psi[:n], inclusion[:n], exclusion[:n]
+            scaled = inclusion[entry] * per_inclusion
+            psi[entry] = scaled / (scaled + exclusion[entry] * per_exclusion)
+    size = indptr[-1]
+    return indptr, cells[:size], psi[:size], inclusion[:size], exclusion[:size]
 
 
 @njit(cache=True, nogil=True)

@@ -92,7 +92,7 @@ class Observations:
                 np.diff(layer.indptr) if sparse.issparse(layer) else np.full(len(positions), self.n_cells)
                 for layer in layers
             ]
-            spans = columns.runs(np.sum(sizes, axis=0) + _ENTRIES_PER_EVENT, settings.block_size)
+            spans = _even_spans(np.sum(sizes, axis=0) + _ENTRIES_PER_EVENT)
         recipe, events = self._recipe, self.events  # Not `self`, which would send the layers along to a cluster.
 
         def work(number: int, *parts: Any) -> Result:
@@ -150,6 +150,14 @@ def junctions_per_isoform(adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError(f"`var[{name!r}]` must hold a whole number of at least 1 for every event.")
         found.append(values.astype(np.int64))
     return found[0], found[1]
+
+
+def _even_spans(sizes: np.ndarray) -> list[slice]:
+    """Split events into blocks of at most about `settings.block_size`, so that the threads finish together."""
+    n_blocks = int(sizes.sum()) // settings.block_size + 1
+    if n_blocks > 1:
+        n_blocks += -n_blocks % max(settings.n_jobs, 1)
+    return columns.runs(sizes, sizes.sum() // n_blocks + 1)
 
 
 def _by_column(layer: Any) -> Any:

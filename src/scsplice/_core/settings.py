@@ -31,7 +31,7 @@ class Settings:
     """
 
     n_jobs: int = field(default_factory=_usable_cores)
-    block_size: int = 400_000
+    block_size: int = 700_000
     max_dense_size: int = 250_000_000
     progress: bool = True
     dataset_dir: Path = field(

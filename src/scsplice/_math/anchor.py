@@ -39,8 +39,8 @@ def _log_bayes_factors(
     log_near, log_far = np.log(0.999), np.log(0.001)  # anchor moves only exact 0 and 1 inwards.
     for event in range(len(block.events)):
         log_psi, log_rest = np.zeros(n_groups), np.zeros(n_groups)
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            group, psi = codes[block.cells[entry]], block.psi[entry]
+        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+            group, psi = codes[np.uint32(block.cells[entry])], block.psi[entry]
             if group >= 0:
                 n_cells[event, group] += 1
                 log_psi[group] += log_near if psi == 1 else log_far if psi == 0 else np.log(psi)

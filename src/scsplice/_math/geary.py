@@ -8,6 +8,7 @@ from scipy import sparse
 
 from scsplice._core.block import Block
 
+TILE = 64  # Events that are scored side by side
 _DISTANCE_EDGES = np.array([0.1, 0.2, 0.3, 0.4, 0.45])
 
 
@@ -55,46 +56,56 @@ def pvalues(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
     return (1 + len(null) - np.searchsorted(null, observed - 1e-12)) / (1 + len(null))
 
 
-@njit(cache=True, nogil=True)
-def scores(block: Block, values: np.ndarray, graph: Pairs) -> np.ndarray:
-    """Return 1 - C for each event, from one value per entry."""
-    found, scratch = np.empty(len(block.events)), np.zeros((block.n_cells, 2))
-    for event in range(len(found)):
-        entries = slice(block.indptr[event], block.indptr[event + 1])
-        found[event] = _score(block.cells[entries], values[entries], graph, scratch)
-    return found
+def scores(values: np.ndarray, graph: Pairs) -> np.ndarray:
+    """Return 1 - C for up to `TILE` columns of cells x events values, which are NaN where missing."""
+    return _scored(values, np.arange(len(values))[None], graph)[0]
 
 
-@njit(cache=True, nogil=True)
 def null_scores(
-    block: Block, values: np.ndarray, graph: Pairs, cells: np.ndarray, n_draws: int, seed: int
+    values: np.ndarray, graph: Pairs, cells: np.ndarray, n_draws: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Score `n_draws` of the block's events, taken in turn, each dealt afresh to `cells`."""
-    np.random.seed(seed)  # noqa: NPY002 (numba keeps this state for each thread, apart from NumPy's)
-    found, scratch, cells = np.empty(n_draws), np.zeros((block.n_cells, 2)), cells.copy()
-    for draw in range(n_draws):
-        event = draw % len(block.events)
-        own = values[block.indptr[event] : block.indptr[event + 1]]
-        for at in range(len(own)):
-            other = at + int(np.random.random() * (len(cells) - at))  # noqa: NPY002
-            cells[at], cells[other] = cells[other], cells[at]
-        found[draw] = _score(cells[: len(own)], own, graph, scratch)
+    """Score `n_draws` permutations of the events' values over `cells`.
+
+    `TILE` columns, each shuffled once by itself, share every further shuffle of the rows. Each draw is uniform.
+    """
+    columns = values[:, np.arange(TILE) % values.shape[1]]
+    columns[cells] = rng.permuted(columns[cells], axis=0)
+    found = []
+    for rounds in np.array_split(np.arange(-(-n_draws // TILE)), 1 + n_draws * len(values) // (TILE * 10**6)):
+        orders = np.tile(np.arange(len(values)), (len(rounds), 1))
+        orders[:, cells] = rng.permuted(orders[:, cells], axis=1)
+        found.append(_scored(columns, orders, graph).ravel())
+    return np.concatenate(found)[:n_draws]
+
+
+def _scored(values: np.ndarray, orders: np.ndarray, graph: Pairs) -> np.ndarray:
+    """Return orders x events scores, where cell `j` takes the row `order[j]` of the values."""
+    n_cells = (~np.isnan(values)).sum(axis=0)
+    squares = np.nansum((values - np.nansum(values, axis=0) / np.maximum(n_cells, 1)) ** 2, axis=0)
+    padded = np.full((len(values), TILE), np.nan)
+    padded[:, : values.shape[1]] = values
+    sums = _pair_sums(padded.ravel(), orders.astype(np.uint64), graph).reshape(len(orders), 2, TILE)
+    differences, weights = sums[..., : values.shape[1]].swapaxes(0, 1)
+    return 1 - (n_cells - 1) * differences / np.where((squares > 1e-20) & (weights > 0), 2 * weights * squares, np.nan)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _pair_sums(values: np.ndarray, orders: np.ndarray, graph: Pairs) -> np.ndarray:
+    """Flat arrays with a fixed width let the processor take the events of a tile many at once."""
+    found, sums, width = np.empty((len(orders), 2 * TILE)), np.empty(2 * TILE), np.uint64(TILE)
+    for at in range(len(orders)):
+        sums.fill(0)
+        for cell in range(orders.shape[1]):
+            own, self_weight = orders[at, cell] * width, graph.self_weight[cell]
+            for event in range(width):
+                sums[width + event] += self_weight if values[own + event] == values[own + event] else 0.0
+            for edge in range(graph.indptr[cell], graph.indptr[cell + 1]):
+                other, weight = orders[at, graph.neighbour[edge]] * width, graph.weight[edge]
+                for event in range(width):
+                    gap = values[own + event] - values[other + event]
+                    counted, gap = (weight, gap) if gap == gap else (0.0, 0.0)
+                    sums[event] += counted * gap * gap
+                    sums[width + event] += counted
+        for field in range(len(sums)):
+            found[at, field] = sums[field]
     return found
-
-
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
-def _score(cells: np.ndarray, values: np.ndarray, graph: Pairs, scratch: np.ndarray) -> float:
-    mean, squares, differences, total_weight = 0.0, 0.0, 0.0, 0.0
-    for at, cell in enumerate(cells):
-        scratch[cell, 0], scratch[cell, 1] = values[at], 1.0
-        mean += values[at] / len(values)
-    for at, cell in enumerate(cells):
-        squares += (values[at] - mean) ** 2
-        total_weight += graph.self_weight[cell]
-        for edge in range(np.uint64(graph.indptr[cell]), np.uint64(graph.indptr[cell + 1])):
-            weight = graph.weight[edge] * scratch[graph.neighbour[edge], 1]
-            differences += weight * (values[at] - scratch[graph.neighbour[edge], 0]) ** 2
-            total_weight += weight
-    for cell in cells:
-        scratch[cell, 1] = 0.0
-    return 1 - (len(cells) - 1) * differences / (2 * total_weight * squares) if squares > 1e-20 else np.nan

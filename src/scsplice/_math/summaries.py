@@ -24,24 +24,22 @@ class Summary(NamedTuple):
 
 def summarise(block: Block, codes: np.ndarray, n_groups: int, low: float = 0.0, high: float = 1.0) -> Summary:
     """Count cells, reads, and values <= `low` or >= `high`. Cells with code -1 are left out."""
-    return Summary(*_summarise(block, codes, n_groups, float(low), float(high)))
+    sums = _summarise(block, codes, n_groups, float(low), float(high))[:, 1:].transpose(2, 0, 1)
+    n_cells, _, n_low, n_high, reads = sums.astype(np.int64)
+    return Summary(n_cells, sums[1], n_low, n_high, reads)
 
 
 @njit(cache=True, nogil=True)
-def _summarise(block: Block, codes: np.ndarray, n_groups: int, low: float, high: float) -> tuple[np.ndarray, ...]:
-    shape = (len(block.events), n_groups)
-    n_cells, n_low, n_high = np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
-    psi_sum, reads = np.zeros(shape), np.zeros(shape, np.int64)
-    has_counts = len(block.inclusion) > 0
+def _summarise(block: Block, codes: np.ndarray, n_groups: int, low: float, high: float) -> np.ndarray:
+    sums, has_counts = np.zeros((len(block.events), n_groups + 1, 5)), len(block.inclusion) > 0
     for event in range(len(block.events)):
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            group, psi = codes[block.cells[entry]], block.psi[entry]
-            if group < 0:
-                continue
-            n_cells[event, group] += 1
-            psi_sum[event, group] += psi
-            n_low[event, group] += psi <= low
-            n_high[event, group] += psi >= high
-            if has_counts:
-                reads[event, group] += np.int64(block.inclusion[entry]) + block.exclusion[entry]
-    return n_cells, psi_sum, n_low, n_high, reads
+        own = sums[event]
+        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+            group, psi = np.uint32(codes[np.uint32(block.cells[entry])] + 1), block.psi[entry]
+            reads = float(block.inclusion[entry]) + block.exclusion[entry] if has_counts else 0.0
+            own[group, 0] += 1
+            own[group, 1] += psi
+            own[group, 2] += psi <= low
+            own[group, 3] += psi >= high
+            own[group, 4] += reads
+    return sums

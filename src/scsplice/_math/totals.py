@@ -30,8 +30,8 @@ def block_totals(block: Block, low: float, high: float, min_reads: float) -> tup
     """Return the fields of `Totals` as columns, by event and by cell. Binary is Psi <= `low` or >= `high`."""
     by_event, by_cell = np.zeros((len(block.events), 6)), np.zeros((block.n_cells, 6))
     for event in range(len(block.events)):
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            cell, psi = block.cells[entry], block.psi[entry]
+        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+            cell, psi = np.uint32(block.cells[entry]), block.psi[entry]
             reads = float(block.inclusion[entry]) + block.exclusion[entry] if len(block.inclusion) else 0.0
             values = (1.0, 1.0 * (psi <= low), 1.0 * (psi >= high), psi, reads, 1.0 * (reads >= min_reads))
             for field in range(6):

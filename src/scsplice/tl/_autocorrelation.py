@@ -20,7 +20,6 @@ from scsplice._math.summaries import summarise
 from scsplice.tl._technical import technical_model
 
 Columns = dict[str, np.ndarray]
-_MOST_EVENTS_PER_NULL = 200
 
 
 @shared_params
@@ -125,27 +124,24 @@ def _by_geary(
     pairs, one_group = geary.pairs(graph.weights), np.zeros(adata.n_obs, np.int32)
 
     def standardised(block: Block) -> np.ndarray:
-        return (block.psi - centre[block.cells]) / scale[block.cells]
+        return (block.dense_psi() - centre[:, None]) / scale[:, None]
 
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
-        summary = summarise(block, one_group, 1)
-        return (
-            geary.scores(block, standardised(block), pairs),
-            summary.n_cells[:, 0],
-            summary.mean(summary.psi_sum)[:, 0],
-        )
+        summary, at = summarise(block, one_group, 1), np.arange(len(block.events))
+        tiles = np.array_split(at, len(at) // geary.TILE + 1)
+        scores = [geary.scores(standardised(block.of_events(tile)), pairs) for tile in tiles]
+        return np.concatenate(scores), summary.n_cells[:, 0], summary.mean(summary.psi_sum)[:, 0]
 
     score, n_cells, mean = Observations(adata, mask=mask, cells=cells).map(kernel, "Geary's C")
     # An event that shows one isoform only would be scored on the cells' centres and scales alone.
     tested = np.flatnonzero((n_cells >= min_cells) & np.isfinite(score) & (mean > 0) & (mean < 1))
     bins = geary.null_bins(mean[tested], n_cells[tested] / cells.sum())
     members = [tested[bins == number] for number in np.unique(bins)]
-    draws = [(rng.permutation(each)[:_MOST_EVENTS_PER_NULL], int(rng.integers(2**32))) for each in members]
+    draws = [(rng.permutation(each)[: geary.TILE], rng.spawn(1)[0]) for each in members]
 
-    def null(draw: tuple[np.ndarray, int]) -> np.ndarray:
+    def null(draw: tuple[np.ndarray, np.random.Generator]) -> np.ndarray:
         block = Observations(adata, mask=mask, cells=cells, events=draw[0]).collect()
-        positions = np.flatnonzero(cells).astype(np.int32)
-        return geary.null_scores(block, standardised(block), pairs, positions, n_permutations, draw[1])
+        return geary.null_scores(standardised(block), pairs, np.flatnonzero(cells), n_permutations, draw[1])
 
     pval = np.full(adata.n_vars, np.nan)
     for events, scores in zip(members, thread_map(null, draws, "Permutations"), strict=True):

@@ -18,6 +18,7 @@ from scsplice._math.summaries import summarise
 
 # The guard is unbiased whatever kappa is, and fits each event's dispersion, so a typical value serves.
 _ROUGH_KAPPA = 2.0
+_GUARDED_BELOW = 0.1  # A larger p-value is no hit at any usual level, with or without the guard.
 
 
 @shared_params
@@ -36,8 +37,9 @@ def kruskal(
     """Test whether Psi differs between groups by its ranks (Buen Abad Najar et al. 2020), guarded against coverage.
 
     Ranks respond to spread, and spread follows coverage, so the textbook test finds differences in depth and
-    expression. `pval` is therefore the larger of its p-value and that of a test of the weighted means. Without
-    counts there is no guard. :func:`differential` has more power, and gives effect sizes.
+    expression. `pval` is therefore the larger of its p-value and that of a test of the weighted means (which is
+    skipped where the first is over 0.1). Without counts there is no guard.
+    :func:`differential` has more power, and gives effect sizes.
 
     Parameters
     ----------
@@ -76,21 +78,25 @@ def kruskal(
     kappa = np.full(adata.n_obs, 0.0 if resolve.is_umi(adata) else _ROUGH_KAPPA)
     compared = tests.comparison(np.arange(n_groups), n_groups, np.empty((n_groups, 0)), signed=False)
 
+    def guard(block: Block, enters: np.ndarray) -> np.ndarray:
+        means = weights.levels(block, weights.weigh(block, kappa, codes, n_groups), codes, n_groups)
+        strata = regression.strata_of_levels(means.size, means.psi, means.shielded)
+        return tests.fit_sides(strata, compared, enters, TYPICAL_BIAS).test(1, means.df)[1]
+
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
         summary = summarise(block, codes, n_groups)
         mean = summary.psi_sum.sum(axis=1) / np.maximum(summary.n_cells.sum(axis=1), 1)
         enters = summary.n_cells >= fewest
         enters &= ((enters.sum(axis=1) >= max(min_groups, 2)) & (np.abs(mean - 0.5) <= 0.5 - intermediate))[:, None]
-        guard = np.zeros(len(mean))
+        h, n_entered = statistic(block, codes, enters), enters.sum(axis=1)
+        textbook = np.maximum(chdtrc(np.maximum(n_entered - 1, 1), h), np.finfo(float).tiny)
+        pval = textbook.copy()
         if observations.has_counts:
-            means = weights.levels(block, weights.weigh(block, kappa, codes, n_groups), codes, n_groups)
-            strata = regression.strata_of_levels(means.size, means.psi, means.shielded)
-            guard = tests.fit_sides(strata, compared, enters, TYPICAL_BIAS).test(1, means.df)[1]
-        return statistic(block, codes, enters), guard, enters.sum(axis=1), (summary.n_cells * enters).sum(axis=1)
+            chosen = np.flatnonzero(textbook < _GUARDED_BELOW)
+            pval[chosen] = np.maximum(pval[chosen], guard(block.of_events(chosen), enters[chosen]))
+        return h, textbook, pval, n_entered, (summary.n_cells * enters).sum(axis=1)
 
-    h, guard, n_entered, n_cells = observations.map(kernel, "Kruskal-Wallis")
-    textbook = np.maximum(chdtrc(np.maximum(n_entered - 1, 1), h), np.finfo(float).tiny)
-    pval = np.maximum(textbook, guard)
+    h, textbook, pval, n_entered, n_cells = observations.map(kernel, "Kruskal-Wallis")
     if not observations.has_counts:
         warn("Without read counts the test has no guard against coverage: `pval` is the textbook's.")
     store.write(

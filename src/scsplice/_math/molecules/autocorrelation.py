@@ -14,13 +14,12 @@ _MOST_NEIGHBOURS = 48  # Triangles are counted through a sample of this many nei
 
 
 class Edges(NamedTuple):
-    """A symmetric graph W with no self-loops. The CSR arrays hold each edge once."""
+    """A symmetric graph W with no self-loops, laid out as CSR with each edge once."""
 
     indptr: np.ndarray
-    neighbour: np.ndarray
-    weight: np.ndarray
-    two_steps: np.ndarray  # The diagonal of W^2
-    three_steps: np.ndarray  # The diagonal of W^3
+    edges: np.ndarray  # Records of `neighbour` and `weight`, with a spare one at the end
+    closed_walks: np.ndarray  # Cells x the diagonals of W^2 and W^3
+    typical_weight: float  # The sum of W^2 over the sum of W
 
 
 class Autocorrelation(NamedTuple):
@@ -36,26 +35,31 @@ def edges(graph: sparse.csr_matrix) -> Edges:
     upper = sparse.triu(graph + graph.T, k=1, format="csr")
     upper = (upper / max(upper.data.max(initial=0), 1e-300)).astype(np.float32)
     both = (upper + upper.T).tocsr()
-    arrays = [(m.indptr.astype(np.int64), m.indices.astype(np.uint32), m.data) for m in (upper, both)]
-    return Edges(*arrays[0], *_closed_walks(*arrays[1]))
+    records = np.zeros(upper.nnz + 1, [("neighbour", np.uint32), ("weight", np.float32)])
+    records["neighbour"][:-1], records["weight"][:-1] = upper.indices, upper.data
+    walks = _closed_walks(both.indptr.astype(np.uint64), both.indices.astype(np.uint32), both.data)
+    typical = float((upper.data**2).sum() / max(upper.data.sum(), 1e-30))
+    return Edges(upper.indptr.astype(np.uint64), records, np.column_stack(walks).astype(np.float32), typical)
 
 
 def test(block: Block, weighted: Weighted, graph: Edges) -> Autocorrelation:
     """Test z'Wz, for weighted residuals z, against a Gamma distribution with its first three cumulants."""
-    product, pairs, square, pairs_squared, pair_variance, two_steps, three_steps, expected = _sums(
-        block, weighted, graph
-    )
+    product, pairs_squared, expected, square, total, two_steps, three_steps = _sums(block, weighted, graph)
     with np.errstate(divide="ignore", invalid="ignore"):  # Events with no two observed neighbours, or no variation
+        # Equal observations leave only rounding errors, which are equal too.
+        dispersion = np.where(square > 1e-10 * total, square / total, np.nan)
         # Removing the mean takes the graph's leading eigenvalue, about this, out of each cumulant.
-        leading = 2 * pairs / square
+        pairs = expected / graph.typical_weight  # About the sum of weight x variance x variance
+        leading = 2 * pairs * dispersion / total
         # Rare outliers can all be missing from the neighbouring pairs, which then understate the variance.
-        uncentred = 2 * np.maximum(pairs_squared, expected)
+        uncentred = 2 * np.maximum(pairs_squared, expected * dispersion**2)
         variance = 2 * np.maximum(uncentred - leading**2, 0.1 * uncentred)
         third = 8 * (three_steps * (uncentred / two_steps) ** 2 - leading**3)
         z = (2 * product + leading) / np.sqrt(variance)
         shape = 4 / np.clip(third / variance**1.5, 0.01, np.sqrt(8)) ** 2
         pval = gammaincc(shape, np.maximum(shape + z * np.sqrt(shape), 0))
-        return Autocorrelation(2 * product / pair_variance, z, np.maximum(pval, np.finfo(float).tiny))
+        score = np.clip(product / (pairs * dispersion) * total / np.diff(block.indptr), -1, 1)
+        return Autocorrelation(score, z, np.maximum(pval, np.finfo(float).tiny))
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -63,13 +67,13 @@ def _closed_walks(indptr: np.ndarray, neighbour: np.ndarray, weight: np.ndarray)
     two_steps, three_steps = np.zeros(len(indptr) - 1), np.zeros(len(indptr) - 1)
     back = np.zeros(len(two_steps), np.float32)
     for cell in range(len(two_steps)):
-        start, stop, n_sampled = indptr[cell], indptr[cell + 1], 0
+        start, stop, n_sampled = np.int64(indptr[cell]), np.int64(indptr[cell + 1]), 0
         for edge in range(start, stop):
             back[neighbour[edge]] = weight[edge]
             two_steps[cell] += weight[edge] ** 2
         for edge in range(start, stop, (stop - start) // _MOST_NEIGHBOURS + 1):
             closing = np.float32(0)
-            for onward in range(indptr[neighbour[edge]], indptr[neighbour[edge] + 1]):
+            for onward in range(indptr[neighbour[edge]], indptr[neighbour[edge] + np.uint32(1)]):
                 closing += weight[onward] * back[neighbour[onward]]
             three_steps[cell] += weight[edge] * closing
             n_sampled += 1
@@ -79,46 +83,41 @@ def _closed_walks(indptr: np.ndarray, neighbour: np.ndarray, weight: np.ndarray)
     return two_steps, three_steps
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
-    found, residual = np.zeros((len(block.events), 8)), np.zeros(block.n_cells, np.float32)
-    variance = np.zeros(block.n_cells, np.float32)
+    """Return three sums over observed pairs and four over observed cells, for each event."""
+    found = np.zeros((len(block.events), 7))
+    state = np.zeros((block.n_cells, 2), np.float32)  # Each cell's residual and its variance; 0 where missing
     for event in range(len(block.events)):
-        entries, total, mean = range(block.indptr[event], block.indptr[event + 1]), 1e-300, 0.0
+        entries = range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1]))
+        total, mean = 1e-300, 0.0
         for entry in entries:
             total += weighted.weight[entry]
             mean += weighted.weighted_psi[entry]
-        mean, total_variance = mean / total, 0.0
-        if not 1e-9 < mean < 1 - 1e-9:
-            continue
+        mean /= total
+        square, variance, two_steps, three_steps, touched = 0.0, 0.0, 0.0, 0.0, np.float32(0)
         for entry in entries:
-            residual[block.cells[entry]] = weighted.weighted_psi[entry] - mean * weighted.weight[entry]
-            variance[block.cells[entry]] = weighted.variance[entry]
-            total_variance += weighted.variance[entry]
+            cell, residual = np.uint32(block.cells[entry]), weighted.weighted_psi[entry] - mean * weighted.weight[entry]
+            state[cell, 0], state[cell, 1] = residual, weighted.variance[entry]
+            square, variance = square + residual**2, variance + weighted.variance[entry]
+            two_steps += residual**2 * graph.closed_walks[cell, 0]
+            three_steps += residual**2 * graph.closed_walks[cell, 1]
+            # Fetch the cell's edges now, when the processor can wait for many cells at once.
+            touched += graph.edges[graph.indptr[cell]].weight + graph.edges[graph.indptr[cell + np.uint32(1)]].weight
+        product, product2, expected = 0.0 * touched, 0.0, 0.0
         for entry in entries:
-            cell = block.cells[entry]
-            near, near2, near2_squared, observed = np.float32(0), np.float32(0), np.float32(0), np.float32(0)
-            near_variance = np.float32(0)
-            for edge in range(np.uint64(graph.indptr[cell]), np.uint64(graph.indptr[cell + 1])):
-                other, weight = residual[graph.neighbour[edge]], graph.weight[edge]
-                near += weight * other
-                near2 += weight * other * other
-                near2_squared += (weight * other) * (weight * other)
-                near_variance += weight * weight * variance[graph.neighbour[edge]]
-                observed += weight * np.float32(other != 0)
-            own = np.float64(residual[cell])
-            found[event, 0] += own * near
-            found[event, 1] += own * own * near2
-            found[event, 2] += own * own
-            found[event, 3] += own * own * near2_squared
-            found[event, 4] += own * own * observed + near2
-            found[event, 5] += own * own * graph.two_steps[cell]
-            found[event, 6] += own * own * graph.three_steps[cell]
-            found[event, 7] += variance[cell] * near_variance
-        dispersion = found[event, 2] / total_variance
-        found[event, 7] *= dispersion**2
-        if dispersion < 1e-10:  # Equal observations leave only rounding errors, which are equal too.
-            found[event] = 0
+            cell = np.uint32(block.cells[entry])
+            near, near2, near_variance = np.float32(0), np.float32(0), np.float32(0)
+            for at in range(graph.indptr[cell], graph.indptr[cell + np.uint32(1)]):
+                other, weight = graph.edges[at].neighbour, graph.edges[at].weight
+                near += weight * state[other, 0]
+                near2 += (weight * state[other, 0]) * (weight * state[other, 0])
+                near_variance += weight * weight * state[other, 1]
+            product += state[cell, 0] * near
+            product2 += state[cell, 0] * state[cell, 0] * near2
+            expected += state[cell, 1] * near_variance
         for entry in entries:
-            residual[block.cells[entry]], variance[block.cells[entry]] = 0, 0
+            state[np.uint32(block.cells[entry]), 0], state[np.uint32(block.cells[entry]), 1] = 0, 0
+        for field, value in enumerate((product, product2, expected, square, variance, two_steps, three_steps)):
+            found[event, field] = value
     return found.T

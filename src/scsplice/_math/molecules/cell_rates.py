@@ -32,8 +32,8 @@ def _totals(block: Block, class_of: np.ndarray, last: int) -> np.ndarray:
     found = np.zeros((block.n_cells, last + 1, 2), np.float32)
     for event, own in enumerate(class_of):
         per_inclusion, per_exclusion = 1 / block.n_inclusion[event], 1 / block.n_exclusion[event]
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            cell, reads = block.cells[entry], np.int64(block.inclusion[entry]) + block.exclusion[entry]
+        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+            cell, reads = np.uint32(block.cells[entry]), np.int64(block.inclusion[entry]) + block.exclusion[entry]
             found[cell, last, 1] += block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion
             found[cell, own, 0] += 1
             if own < last:

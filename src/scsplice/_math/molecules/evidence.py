@@ -50,8 +50,9 @@ def likelihoods(
 
     Without `by_step` there is one step, the mixture of all under `log_prior`.
     """
-    sizes = np.zeros((n_groups, len(steps.deepest)), np.float32)
-    np.add.at(sizes, (codes[codes >= 0], steps.rung[codes >= 0]), 1)
+    n_rungs = len(steps.deepest)
+    sizes = np.bincount((codes + 1) * n_rungs + steps.rung, minlength=(n_groups + 1) * n_rungs)[n_rungs:]
+    sizes = sizes.reshape(n_groups, n_rungs).astype(np.float32)
     return _likelihoods(block, chosen, codes, sizes, steps, tables, log_prior, by_step)
 
 
@@ -111,8 +112,8 @@ def _tally(
     psi_sum.fill(0)
     n_bins, last = tables.of_level.shape[2], len(tables.bin_of) - 1
     per_inclusion, per_exclusion = 1 / block.n_inclusion[event], 1 / block.n_exclusion[event]
-    for entry in range(block.indptr[event], block.indptr[event + 1]):
-        group, rung = codes[block.cells[entry]], steps.rung[block.cells[entry]]
+    for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+        group, rung = codes[np.uint32(block.cells[entry])], steps.rung[np.uint32(block.cells[entry])]
         if group < 0:
             continue
         included, skipped = int(block.inclusion[entry]), int(block.exclusion[entry])

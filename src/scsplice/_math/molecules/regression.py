@@ -90,8 +90,8 @@ def _stratum_sums(block: Block, weighted: Weighted, stratum: np.ndarray, n_strat
     indptr, found = np.zeros(len(block.indptr), np.int64), np.empty(most, np.int64)
     weight, weighted_psi, place, n = np.zeros(most), np.zeros(most), np.full(n_strata, -1), 0
     for event in range(len(block.events)):
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            own = stratum[block.cells[entry]]
+        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+            own = stratum[np.uint32(block.cells[entry])]
             if place[own] < indptr[event]:
                 place[own], found[n] = n, own
                 n += 1

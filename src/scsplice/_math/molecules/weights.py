@@ -86,35 +86,44 @@ def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -
     return Levels(n_cells.astype(np.int64), psi, size, worth, shielded, df)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) -> np.ndarray:
     """Return two rows over events: rho, from what sampling leaves of the squared residuals, and the plain mean."""
     found, sums = np.zeros((2, len(block.events))), np.empty((n_levels, 5))
+    samplings = np.empty(min(block.n_cells, len(block.psi)), np.float32)
     for event in range(len(block.events)):
         sums.fill(0)
+        start, n = np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1] - block.indptr[event])
         fewer = min(block.n_inclusion[event], block.n_exclusion[event])
-        per_inclusion, per_exclusion = fewer / block.n_inclusion[event], fewer / block.n_exclusion[event]
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            cell, psi = block.cells[entry], block.psi[entry]
-            depth = max(block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion, 1.0)
-            sampling = (1 + fewer * kappa[cell]) / (depth + fewer * kappa[cell])
-            telling, level = (1 - sampling) ** 2, codes[cell]  # A lone molecule says nothing about spread.
-            found[1, event] += psi
+        per_inclusion = np.float32(fewer / block.n_inclusion[event])
+        per_exclusion, one = np.float32(fewer / block.n_exclusion[event]), np.float32(1)
+        for at in range(n):
+            samplings[at] = fewer * kappa[np.uint32(block.cells[start + at])]
+        for at in range(n):
+            included, skipped = np.float32(block.inclusion[start + at]), np.float32(block.exclusion[start + at])
+            depth = max(included * per_inclusion + skipped * per_exclusion, one)
+            samplings[at] = (one + samplings[at]) / (depth + samplings[at])
+        psi_sum = 0.0
+        for at in range(n):
+            psi, level = block.psi[start + at], np.uint32(codes[np.uint32(block.cells[start + at])])
+            sampling = np.float64(samplings[at])
+            telling = (1 - sampling) ** 2  # A lone molecule says nothing about spread.
+            psi_sum += psi
             sums[level, 0] += telling
             sums[level, 1] += telling * psi
             sums[level, 2] += telling * psi * psi
             sums[level, 3] += telling * sampling
             sums[level, 4] += telling * telling
         excess, room = _RHO_PRIOR * _TYPICAL_RHO / 4, _RHO_PRIOR / 4
-        for level in range(n_levels):
+        for level in range(np.uint32(n_levels)):
             telling = sums[level, 0]
-            if telling > 0:
+            if telling > 1e-9:
                 mean = sums[level, 1] / telling
                 most = mean * (1 - mean) * (1 - sums[level, 4] / telling**2)
                 excess += sums[level, 2] - telling * mean * mean - most * sums[level, 3]
                 room += most * (telling - sums[level, 3])
         found[0, event] = min(max(excess / room, 0.01), 1.0)
-        found[1, event] /= max(block.indptr[event + 1] - block.indptr[event], 1)
+        found[1, event] = psi_sum / max(np.int64(n), 1)
     return found
 
 
@@ -192,8 +201,8 @@ def _add_point(
 def _level_sums(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> np.ndarray:
     sums = np.zeros((len(block.events), n_levels, 9))
     for event in range(len(block.events)):
-        for entry in range(block.indptr[event], block.indptr[event + 1]):
-            level = codes[block.cells[entry]]
+        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
+            level = np.uint32(codes[np.uint32(block.cells[entry])])
             weight, psi = np.float64(weighted.weight[entry]), np.float64(weighted.weighted_psi[entry])
             sums[event, level, 0] += 1
             sums[event, level, 1] += weight
