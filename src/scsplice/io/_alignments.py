@@ -12,9 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 _SKIPPED = 0x4 | 0x100 | 0x800  # Unmapped, secondary, supplementary
-_DUPLICATE = 0x400
-# Aligners that leave out NH give a read with several places a MAPQ of at most 3.
-_UNIQUE = "((exists([NH]) && [NH] == 1) || (!exists([NH]) && mapq > 3))"
+_PAIRED, _DUPLICATE = 0x1, 0x400
 _STRANDS = {"+": 1, "-": 2}
 _NO_VALUE = ("", "-")
 
@@ -25,17 +23,23 @@ def junction_reads(
     """Return a row for each read and junction: its `cell`, its `junction`, and the `molecule` that it stands for."""
     import pysam
 
-    # htslib drops most records before they become Python objects.
-    wanted = f"filter=ncigar > 2 && !(flag & {_SKIPPED | (0 if duplicates else _DUPLICATE)}) && {_UNIQUE}"
+    skipped = _SKIPPED | (0 if duplicates else _DUPLICATE)
     junctions: dict[tuple[int, int, int, int], int] = {}
     cells: dict[str, int] = {}
     cell_of, junction_of, molecule_of = array("i"), array("i"), array("q")
     cell = untagged = 0
-    options: list[Any] = [wanted.encode()]  # pysam takes bytes here, whatever its annotations say.
+    # htslib drops unspliced records before they become Python objects. A longer filter costs more than it saves.
+    options: list[Any] = [b"filter=ncigar > 2"]  # pysam takes bytes here, whatever its annotations say.
     with pysam.AlignmentFile(path, format_options=options, threads=threads) as reads:
         for molecule, read in enumerate(reads):
-            if not (introns := _introns(read.cigarstring, min_anchor)):
+            if (flag := read.flag) & skipped or not (introns := _introns(read.cigarstring, min_anchor)):
                 continue
+            try:
+                if read.get_tag("NH") != 1:
+                    continue
+            except KeyError:  # Aligners that leave out NH give a read with several places a MAPQ of at most 3.
+                if read.mapping_quality <= 3:
+                    continue
             if cell_tag or umi_tag:
                 try:
                     barcode, umi = cell_tag and read.get_tag(cell_tag), umi_tag and read.get_tag(umi_tag)
@@ -47,7 +51,7 @@ def junction_reads(
                 cell = cells.setdefault(str(barcode), len(cells))
             if umi_tag:
                 molecule = hash(umi)
-            elif read.is_paired:
+            elif flag & _PAIRED:
                 molecule = hash(read.query_name)
             strand = _STRANDS.get(read.get_tag("XS"), 0) if read.has_tag("XS") else 0  # type: ignore[arg-type]
             contig, position = read.reference_id, read.reference_start

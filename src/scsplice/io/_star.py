@@ -1,12 +1,16 @@
 """Read STAR's junction files."""
 
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from mudata import MuData
 from pyarrow import csv
+from scipy import sparse
 
+from scsplice._core.columns import runs
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger
 from scsplice._core.parallel import thread_map
@@ -17,6 +21,7 @@ from scsplice.io._paths import File, Files, find_files, reading
 
 SJ_ENDING = r"SJ\.out\.tab"
 SJ_FILE = "STAR's SJ.out.tab, with nine tab-separated columns and no header"
+_BYTES_PER_TASK = 300_000
 _COLUMNS = ["chrom", "start", "end", "strand", "motif", "annotated", "unique", "multimapped", "overhang"]
 
 
@@ -51,31 +56,57 @@ def read_star(
     >>> mdata["junctions"].n_obs, mdata["rna"].n_obs
     (10, 10)
     """
+    counted = ["unique", "multimapped"] if multimapped else ["unique"]
+    files = list(find_files(path, [SJ_ENDING], "SJ.out.tab files").items())
+    tasks = [files[run] for run in runs(np.array([file.stat().st_size for _, file in files]), _BYTES_PER_TASK)]
+    batches = chain.from_iterable(thread_map(lambda task: _read_cells(dict(task), counted), tasks, "Reading junctions"))
+    return assemble(batches, expression, store, umi=False, reader="read_star", params={"multimapped": multimapped})
 
-    def read(item: tuple[str, Path]) -> Batch:
-        name, file = item
+
+def _read_cells(files: dict[str, Path], counted: list[str]) -> list[Batch]:
+    """Parse small files in one go, since starting the parser costs more than they do."""
+    for file in files.values():
         if file.with_name(file.name.partition("SJ.out.tab")[0] + "Solo.out").is_dir():
             raise ValueError(f"{file} sums all cells of a STARsolo run. Read it with `sp.io.read_starsolo`.")
+    texts, batches = [], []
+    for file in files.values():
         with reading(file, SJ_FILE):
-            return one_cell(name, *read_sj(file, ["unique", "multimapped"] if multimapped else ["unique"]))
-
-    files = find_files(path, [SJ_ENDING], "SJ.out.tab files")
-    batches = thread_map(read, list(files.items()), "Reading junctions")
-    return assemble(batches, expression, store, umi=False, reader="read_star", params={"multimapped": multimapped})
+            texts.append(_text(file))
+    with suppress(ValueError):  # Parsed one by one below, the faulty file gets named.
+        if len(texts) > 1 and all(text.endswith(b"\n") for text in texts if text):
+            introns, counts = _parse(b"".join(texts), counted)
+            indptr = np.cumsum([0, *(text.count(b"\n") for text in texts)])
+            if indptr[-1] == len(counts):
+                row = one_cell("", introns, counts)
+                indptr = np.searchsorted(np.flatnonzero(counts), indptr)
+                by_cell = sparse.csr_matrix((row.counts.data, row.counts.indices, indptr), (len(texts), row.counts.nnz))
+                return [Batch(list(files), row.introns, by_cell)]
+    for (name, file), text in zip(files.items(), texts, strict=True):
+        with reading(file, SJ_FILE):
+            batches.append(one_cell(name, *_parse(text, counted)))
+    return batches
 
 
 def read_sj(path: Path, counted: list[str]) -> tuple[Introns, np.ndarray]:
     """Return the introns of an ``SJ.out.tab``, and the sum of the `counted` columns."""
-    types = {"chrom": pa.string()} | dict.fromkeys(["start", "end", "strand", *counted], pa.int64())
+    return _parse(_text(path), counted)
+
+
+def _text(path: Path) -> bytes:
     with pa.input_stream(path) as stream:
-        text = stream.read_buffer()
+        text: bytes = stream.read()
+    if text and not text.endswith(b"\n"):
+        logger.warning(f"{path} does not end its last line, as STAR would. It may be truncated.")
+    return text
+
+
+def _parse(text: bytes, counted: list[str]) -> tuple[Introns, np.ndarray]:
+    types = {"chrom": pa.string()} | dict.fromkeys(["start", "end", "strand", *counted], pa.int64())
     table = csv.read_csv(
-        pa.BufferReader(text if text.size else b"\n"),  # A cell may have no junction.
+        pa.BufferReader(text or b"\n"),  # A cell may have no junction.
         csv.ReadOptions(column_names=_COLUMNS, use_threads=False),
         csv.ParseOptions(delimiter="\t", quote_char=False),
         csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
     )
-    if text.size and text[-1] != ord("\n"):
-        logger.warning(f"{path} does not end its last line, as STAR would. It may be truncated.")
     counts = sum((table[name].to_numpy() for name in counted), np.zeros(len(table), np.int64))
     return checked_introns(*table.columns[:4]), counts
