@@ -95,7 +95,9 @@ def _by_molecules(data: Data, graph: Graph, mask: str | None, min_cells: int) ->
     one_level = np.zeros(observations.n_cells, np.int32)
 
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
-        return np.diff(block.indptr), *weighted_test.test(block, weights.weigh(block, kappa, one_level, 1), edges)
+        return np.diff(block.indptr), *weighted_test.test(
+            block, weights.weigh(block, kappa, one_level, 1, pairs=False), edges
+        )
 
     n_cells, *values = observations.map(kernel, "Autocorrelation")
     found = weighted_test.Autocorrelation(*(np.where(n_cells >= min_cells, each, np.nan) for each in values))

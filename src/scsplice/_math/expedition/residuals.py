@@ -13,7 +13,9 @@ def weighted_residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
     n_events = len(block.events)
     weight, weighted_psi = np.ones(len(block.psi)), block.psi
     if len(block.inclusion):
-        found = thinned(block, np.zeros(block.n_cells), np.full(n_events, 1 / MAX_WEIGHT), np.full(n_events, 0.5))
+        found = thinned(
+            block, np.zeros(block.n_cells), np.full(n_events, 1 / MAX_WEIGHT), np.full(n_events, 0.5), pairs=False
+        )
         weight, weighted_psi = found.weight, found.weighted_psi
     event = block.per_entry(np.arange(n_events))
     mean = np.bincount(event, weighted_psi, n_events) / np.maximum(np.bincount(event, weight, n_events), 1e-9)

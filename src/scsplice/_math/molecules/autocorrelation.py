@@ -90,11 +90,7 @@ def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
     state = np.zeros((block.n_cells, 2), np.float32)  # Each cell's residual and its variance; 0 where missing
     for event in range(len(block.events)):
         entries = range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1]))
-        total, mean = 1e-300, 0.0
-        for entry in entries:
-            total += weighted.weight[entry]
-            mean += weighted.weighted_psi[entry]
-        mean /= total
+        mean = _weighted_mean(weighted, entries.start, entries.stop)
         square, variance, two_steps, three_steps, touched = 0.0, 0.0, 0.0, 0.0, np.float32(0)
         for entry in entries:
             cell, residual = np.uint32(block.cells[entry]), weighted.weighted_psi[entry] - mean * weighted.weight[entry]
@@ -121,3 +117,12 @@ def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
         for field, value in enumerate((product, product2, expected, square, variance, two_steps, three_steps)):
             found[event, field] = value
     return found.T
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _weighted_mean(weighted: Weighted, start: int, stop: int) -> float:
+    total, psi_sum = 1e-300, 0.0
+    for entry in range(start, stop):
+        total += weighted.weight[entry]
+        psi_sum += weighted.weighted_psi[entry]
+    return psi_sum / total

@@ -16,7 +16,7 @@ def neighbourhoods(graph: sparse.csr_matrix) -> sparse.csr_matrix:
 
 def smooth(block: Block, kappa: np.ndarray, near: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
     """Return the neighbourhood's mean Psi and its standard error, events x cells; NaN where it has no read."""
-    weighted = weights.weigh(block, kappa, np.zeros(block.n_cells, np.int32), 1)
+    weighted = weights.weigh(block, kappa, np.zeros(block.n_cells, np.int32), 1, pairs=False)
     total = (near @ block.matrix(weighted.weight)).toarray()
     total[total == 0] = np.nan
     psi = np.clip((near @ block.matrix(weighted.weighted_psi)).toarray() / total, 0, 1)

@@ -47,17 +47,18 @@ class Levels(NamedTuple):
     df: np.ndarray  # Degrees of freedom of the dispersion, for each event
 
 
-def weigh(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) -> Weighted:
+def weigh(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int, *, pairs: bool = True) -> Weighted:
     """Weigh each entry, with the event's spread estimated within levels. All cells must have a level."""
-    return thinned(block, kappa, *spread(block, kappa, codes, n_levels))
+    return thinned(block, kappa, *spread(block, kappa, codes, n_levels), pairs=pairs)
 
 
-def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray) -> Weighted:
-    """Weigh each entry, given each event's spread and rough mean."""
+def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray, *, pairs: bool = True) -> Weighted:
+    """Weigh each entry, given each event's spread and rough mean. Only `levels` needs the `pairs`."""
     fewer, more = np.minimum(block.n_inclusion, block.n_exclusion), np.maximum(block.n_inclusion, block.n_exclusion)
     kept_shares, rule_of = np.unique(np.append(fewer / more, 1), return_inverse=True)
     rules = np.stack([_quadrature(share) for share in kept_shares])
-    return Weighted(*_thinned(block, kappa, rho, mean, rules, rule_of))
+    found = _thinned(block, kappa, rho, mean, rules, rule_of, 5 if pairs else 3)
+    return Weighted._make([*found, found[0, :0], found[0, :0]][:5])
 
 
 def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> Levels:
@@ -146,9 +147,15 @@ def _quadrature(keep: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _thinned(
-    block: Block, kappa: np.ndarray, spreads: np.ndarray, means: np.ndarray, rules: np.ndarray, rule_of: np.ndarray
+    block: Block,
+    kappa: np.ndarray,
+    spreads: np.ndarray,
+    means: np.ndarray,
+    rules: np.ndarray,
+    rule_of: np.ndarray,
+    n_fields: int,
 ) -> np.ndarray:
-    found = np.zeros((5, len(block.psi)), np.float32)
+    found = np.zeros((n_fields, len(block.psi)), np.float32)
     inputs = np.empty((8, min(block.n_cells, len(block.psi))), np.float32)
     for event in range(len(block.events)):
         start, n = block.indptr[event], block.indptr[event + 1] - block.indptr[event]
@@ -179,7 +186,6 @@ def _add_point(
     one, tiny = np.float32(1), np.float32(1e-3)
     kept, chance, other, noise = inputs[point], inputs[3 + point], inputs[6], inputs[7]
     total, share, variance = found[0, start:], found[1, start:], found[2, start:]
-    pairs, mixed = found[3, start:], found[4, start:]
     for at in range(n):
         own = kept[at] if kept[at] > tiny else np.float32(0)
         depth = max(own + other[at], tiny)
@@ -189,6 +195,13 @@ def _add_point(
         total[at] += chance[at] * per_read * depth
         share[at] += chance[at] * per_read * own
         variance[at] += chance[at] * per_read * depth * (one - (one - rho) * averaged_out * depth * inverse)
+    if len(found) == 3:
+        return
+    pairs, mixed = found[3, start:], found[4, start:]
+    for at in range(n):
+        own = kept[at] if kept[at] > tiny else np.float32(0)
+        depth = max(own + other[at], tiny)
+        per_read = (depth + noise[at]) / (depth * (rho * depth + one + noise[at] - rho))
         # With fewer than two reads there is hardly a pair.
         rest = max(depth - one, one)
         fall = (rest + noise[at]) / (rest * (rho * rest + one + noise[at] - rho)) - per_read
