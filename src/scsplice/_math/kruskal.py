@@ -24,11 +24,11 @@ def statistic(block: Block, codes: np.ndarray, enters: np.ndarray) -> np.ndarray
         counts.fill(0)
         n_inner, n_distinct = 0, 0
         for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
-            group = np.uint32(codes[np.uint32(block.cells[entry])])
+            own = np.uint32(codes[np.uint32(block.cells[entry])])
             kind = np.uint32(block.psi[entry] > 0) + np.uint32(block.psi[entry] == 1)
-            counts[group, kind] += 1
+            counts[own, kind] += 1
             inner[n_inner] = entry
-            n_inner += (kind == 1) & enters[event, group]
+            n_inner += (kind == 1) & enters[event, own]
         for at in range(n_inner):
             # Multiplying by 2^64 over the golden ratio scatters the bits.
             scattered = (bits[inner[at]] >> np.uint64(20)) * np.uint64(0x9E3779B97F4A7C15)

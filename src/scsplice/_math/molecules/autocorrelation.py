@@ -114,8 +114,8 @@ def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
             expected += state[cell, 1] * near_variance
         for entry in entries:
             state[np.uint32(block.cells[entry]), 0], state[np.uint32(block.cells[entry]), 1] = 0, 0
-        for field, value in enumerate((product, product2, expected, square, variance, two_steps, three_steps)):
-            found[event, field] = value
+        found[event, 0], found[event, 1], found[event, 2] = product, product2, expected
+        found[event, 3], found[event, 4], found[event, 5], found[event, 6] = square, variance, two_steps, three_steps
     return found.T
 
 

@@ -106,17 +106,17 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
             samplings[at] = (one + samplings[at]) / (depth + samplings[at])
         psi_sum = 0.0
         for at in range(n):
-            psi, level = block.psi[start + at], np.uint32(codes[np.uint32(block.cells[start + at])])
+            psi, own = block.psi[start + at], np.uint32(codes[np.uint32(block.cells[start + at])])
             sampling = np.float64(samplings[at])
             telling = (1 - sampling) ** 2  # A lone molecule says nothing about spread.
             psi_sum += psi
-            sums[level, 0] += telling
-            sums[level, 1] += telling * psi
-            sums[level, 2] += telling * psi * psi
-            sums[level, 3] += telling * sampling
-            sums[level, 4] += telling * telling
+            sums[own, 0] += telling
+            sums[own, 1] += telling * psi
+            sums[own, 2] += telling * psi * psi
+            sums[own, 3] += telling * sampling
+            sums[own, 4] += telling * telling
         excess, room = _RHO_PRIOR * _TYPICAL_RHO / 4, _RHO_PRIOR / 4
-        for level in range(np.uint32(n_levels)):
+        for level in range(n_levels):
             telling = sums[level, 0]
             if telling > 1e-9:
                 mean = sums[level, 1] / telling
@@ -124,7 +124,7 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
                 excess += sums[level, 2] - telling * mean * mean - most * sums[level, 3]
                 room += most * (telling - sums[level, 3])
         found[0, event] = min(max(excess / room, 0.01), 1.0)
-        found[1, event] = psi_sum / max(np.int64(n), 1)
+        found[1, event] = psi_sum / max(int(n), 1)
     return found
 
 
