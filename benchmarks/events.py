@@ -19,7 +19,6 @@ import scsplice as sp
 from scsplice._core.container import new_mudata, storable
 from scsplice._core.coordinates import junction_ids
 
-SCALE = float(sys.argv[1]) if len(sys.argv) > 1 else 1
 TASIC = SHARED / "outrigger/tasic2016"
 N_GENES, N_EXONS, N_TRANSCRIPTS, JUNCTIONS_PER_GENE, N_CELLS = 25_000, 12, 5, 40, 100
 
@@ -72,9 +71,8 @@ def genome(n_genes, path):
     return ad.AnnData(counts, var=storable(var))
 
 
-with TemporaryDirectory() as scratch:
-    folder = Path(scratch)
-    files = sorted((TASIC / "sj").iterdir())[: max(round(264 * SCALE), 20)]
+def main(folder, scale):
+    files = sorted((TASIC / "sj").iterdir())[: max(round(264 * scale), 20)]
     (folder / "annotation.gtf").write_bytes((TASIC / "annotation.gtf").read_bytes())  # outrigger writes beside it.
     theirs = seconds(lambda: with_outrigger(files, folder), repeats=1, warm=False)
     report(
@@ -83,10 +81,15 @@ with TemporaryDirectory() as scratch:
 
     gtf, times = folder / "genes.gtf", []
     for factor in (1, 10):
-        mdata = new_mudata({"junctions": genome(round(N_GENES * SCALE * factor), gtf)})
+        mdata = new_mudata({"junctions": genome(round(N_GENES * scale * factor), gtf)})
         step = f"`find_events`, {mdata['junctions'].n_vars:,} junctions"
         times.append(seconds(lambda mdata=mdata: sp.pp.find_events(mdata, gtf), repeats=1, warm=False))
         if factor == 1:
             theirs = seconds(lambda: pd.read_csv(gtf, sep="\t", header=None), repeats=1, warm=False)
             report(step, times[0], "pandas reading the GTF", theirs, 0.5)
     report(step, times[1], "ten runs at a tenth of the size", 10 * times[0], 0.8)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 1)

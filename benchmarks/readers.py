@@ -1,4 +1,4 @@
-"""The readers against their peers, and at ten times the size. An argument sets the number of cells (488).
+"""The readers against their peers, and at ten times the size.
 
 The files are made from the real ones, in a temporary folder that needs about 2 GB.
 """
@@ -17,7 +17,7 @@ from scipy.io import mmwrite
 
 import scsplice as sp
 
-N_CELLS = int(sys.argv[1]) if len(sys.argv) > 1 else 488
+N_CELLS = 488
 LINEAR = 1 / 1.2  # Ten times the size may cost twelve times as much.
 MEASURED = """
 import logging, sys, time

@@ -14,11 +14,11 @@ from scsplice._core.checks import as_counts, check_unique
 from scsplice._core.container import new_mudata, storable
 from scsplice._core.coordinates import junction_ids, standard_contigs
 from scsplice._core.genes import MIN_MATCHED_SHARE
-from scsplice._core.messages import logger, some
+from scsplice._core.messages import JUNCTION_SOURCE, logger, some
 from scsplice._math.splice_graph import SPAN
 from scsplice.io._event_rows import stack_events
 from scsplice.pp import _gene_models as axis
-from scsplice.pp._isoform_counts import JUNCTION_SOURCE, counted_events, without_qc
+from scsplice.pp._isoform_counts import counted_events, event_introns, without_qc
 
 
 def concat(experiments: Sequence[MuData] | Mapping[str, MuData], *, label: str = "experiment") -> MuData:
@@ -113,8 +113,8 @@ def _unite_junctions(parts: list[AnnData], obs: pd.DataFrame) -> AnnData:
     var = pd.concat([adata.var.dropna(axis=1, how="all") for adata in parts], ignore_index=True)
     contigs = axis.contig_names(var)
     united = axis.on_axis(var, contigs).groupby(SPAN).ngroup().to_numpy()
-    if not all(axis.N_CONSTITUTIVE in adata.var for adata in parts):
-        var = var.drop(columns=axis.N_CONSTITUTIVE, errors="ignore")
+    if not all(keys.N_CONSTITUTIVE in adata.var for adata in parts):
+        var = var.drop(columns=keys.N_CONSTITUTIVE, errors="ignore")
         if not all(np.any(adata.var.get(keys.CONSTITUTIVE, False)) for adata in parts):
             var[keys.CONSTITUTIVE] = False  # Marks from only some experiments would bias the coverage rate.
     var = var.groupby(united).first()
@@ -158,7 +158,8 @@ def _unite_features(parts: dict[str, AnnData], obs: pd.DataFrame) -> AnnData:
 def _recount(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
     if len(lacking := obs.index.difference(junctions.obs_names)):
         raise ValueError(f"{JUNCTION_SOURCE} lacks the cells {some(lacking, 3)}. Subset 'splicing' to its cells.")
-    return counted_events(junctions if junctions.obs_names.equals(obs.index) else junctions[obs.index], events, obs)
+    aligned = junctions if junctions.obs_names.equals(obs.index) else junctions[obs.index]
+    return counted_events(aligned, events, event_introns(events), obs)
 
 
 def _stack_isoforms(parts: dict[str, AnnData], events: pd.DataFrame, obs: pd.DataFrame) -> AnnData:

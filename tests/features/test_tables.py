@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from toy_genes import with_psi
 
 import scsplice as sp
-from scsplice._math.features.intervals import overlapping_pairs, unite
+from scsplice._math.intervals import overlapping_pairs, unite
 from scsplice.io._features._bed import read_bed
 from scsplice.io._features._gmt import read_gmt
 

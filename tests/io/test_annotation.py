@@ -33,7 +33,7 @@ def test_gff3_links_exons_through_their_parents(tmp_path):
         ("a.gtf", b""),
         ("a.gtf", GTF.encode()[:25]),
         ("a.gtf", b">1\nACGT\n"),
-        ("a.gtf.gz", gzip.compress(GTF.encode())[:-20]),
+        ("a.gtf.gz", gzip.compress(GTF.encode(), mtime=0)[:-20]),
     ],
 )
 def test_a_cut_or_wrong_file_is_named(tmp_path, name, content):

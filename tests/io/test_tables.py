@@ -11,6 +11,7 @@ from junction_files import write_rows
 
 import scsplice as sp
 from scsplice.io import _tables
+from scsplice.io._numbers import as_floats
 
 CLEAN = "event,001,002\nNA,0.5,\nPkm_9,1,0.25\n"
 SAVED = {
@@ -128,3 +129,27 @@ def test_written_text_is_no_formula(tmp_path_factory, rest, start):
         safe = "'" + text.replace("\r", "\n")
         assert list(csv.reader(file)) == [[safe, safe, "strand", "x"], [safe, safe, "-", "-1.5"]]
     assert frame.iloc[0, 0] == text
+
+
+VALUES = st.sampled_from(["0", "3", "12", "1200", "0.5", "1.200", "2.345", "1e-3", "NA", "", " 7 ", "1,5", "x", "-4"])
+
+
+@given(st.lists(st.lists(VALUES, min_size=3, max_size=3), min_size=1, max_size=4), st.integers(0, 1))
+def test_numbers_are_the_same_whether_parsed_at_once_or_from_text(tmp_path_factory, rows, n_heads):
+    rows = [["1", "2", "3"]] * (60 * n_heads) + rows  # What follows the head comes as a surprise.
+    named = [["gene", "a", "b", "c"], *([f"g{at}", *row] for at, row in enumerate(rows))]
+    path = write_rows(tmp_path_factory.mktemp("numbers") / "x.tsv", named, "\t")
+
+    def outcome(text):
+        try:
+            return np.nan_to_num(as_floats(_tables.read_table(path, text=text).iloc[:, 1:], path), nan=-1).tolist()
+        except ValueError as error:
+            return str(error)
+
+    assert outcome("gene") == outcome(".*")
+
+
+def test_a_late_thousands_point_is_refused(tmp_path):
+    rows = [["gene", "cell1", "cell2"], *([f"g{at}", 3, 0] for at in range(60)), ["g60", "1.200", 5]]
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        sp.io.read_expression(write_rows(tmp_path / "x.tsv", rows, "\t"))

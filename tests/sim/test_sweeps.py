@@ -43,5 +43,5 @@ def test_bad_sweeps_are_refused():
         sp.sim.sweep_expression([0.5, 50])
     with pytest.raises(ValueError, match="empty"):
         sp.sim.sweep_capture([])
-    with pytest.raises(ValueError, match=r"result of `sp\.sim\.sweep_error`"):
+    with pytest.raises(ValueError, match=r"table that `sp\.sim\.sweep_error` returns"):
         sp.pl.sweep_error(pd.DataFrame({"capture": [0.1]}))

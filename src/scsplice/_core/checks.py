@@ -16,7 +16,7 @@ def as_counts(matrix: Any, source: str) -> sparse.csc_matrix:
     """Return whole, non-negative counts as canonical int32 CSC, or say what is wrong with `source`."""
     counts = in_memory(matrix)
     if not isinstance(counts, sparse.csc_matrix):
-        counts = sparse.csc_matrix(counts if sparse.issparse(counts) else as_numbers(counts, source))
+        counts = sparse.csc_matrix(counts if sparse.issparse(counts) else sparse_from_dense(as_numbers(counts, source)))
     values = counts.data
     if values.dtype.kind == "f":
         if not np.isfinite(values).all():
@@ -64,6 +64,16 @@ def as_numbers(matrix: Any, source: str) -> np.ndarray:
         return np.where(pd.isna(values), np.nan, values).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{source} must hold numbers only ({error}). Move names into the index.") from error
+
+
+def sparse_from_dense(values: np.ndarray) -> sparse.csr_matrix | sparse.csc_matrix:
+    """Compress an array along the axis in which it lies in memory. scipy's own way takes several times as long."""
+    if values.flags.f_contiguous and not values.flags.c_contiguous:
+        return sparse_from_dense(values.T).T
+    at, starts = np.flatnonzero(values != 0), np.arange(len(values) + 1) * values.shape[1]
+    stored, indptr = values.ravel()[at], at.searchsorted(starts)
+    at -= np.repeat(starts[:-1], np.diff(indptr))
+    return sparse.csr_matrix((stored, at, indptr), shape=values.shape)
 
 
 def check_unique(names: pd.Index, what: str, source: str) -> None:

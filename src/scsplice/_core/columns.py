@@ -3,6 +3,7 @@
 import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -68,8 +69,7 @@ def map_columns(
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     # A few tasks at a time, so that results per cell do not pile up.
     at_once = _TASKS_PER_THREAD * max(sum(client.nthreads().values()) if client else settings.n_jobs, 1)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
+    with _sending_tables():
         # Persisted, the kernel's tables travel once; unlike scattered data, they outlive the loss of a worker.
         shared = dask.delayed(operator.getitem)(dask.delayed([work], traverse=False), 0).persist()
     with progress(len(wanted), description) as bar:
@@ -78,11 +78,18 @@ def map_columns(
             tasks = [
                 dask.delayed(operator.call)(shared, n, *(_deferred(m, wanted[n]) for m in matrices)) for n in numbers
             ]
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with _sending_tables():
                 results = dask.compute(*tasks, **({} if client else {"num_workers": settings.n_jobs}))
             yield from results
             bar.update(len(tasks))
+
+
+@contextmanager
+def _sending_tables() -> Iterator[None]:
+    """Hide dask's advice to scatter large arguments."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
 
 
 def _needed_columns(

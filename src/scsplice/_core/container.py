@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from mudata import MuData
-from natsort import natsorted
+from natsort import index_natsorted
 
 from scsplice._core import keys
+
+_ALWAYS_SORTED = 1000
 
 
 @contextmanager
@@ -56,11 +59,19 @@ def storable(table: pd.DataFrame) -> pd.DataFrame:
         if isinstance(column.dtype, pd.CategoricalDtype):
             continue
         if not pd.api.types.is_numeric_dtype(column):
-            text = column.astype(str).astype(object).where(column.notna())
-            table[name] = pd.Categorical(text, categories=pd.Index(natsorted(text.dropna().unique()), dtype=object))
+            table[name] = _categorical(column)
         elif pd.api.types.is_extension_array_dtype(column):
             table[name] = column.to_numpy(dtype=float if column.hasnans else column.dtype.numpy_dtype)
     return table
+
+
+def _categorical(column: pd.Series) -> pd.Categorical:
+    codes, labels = pd.factorize(column.astype(str).astype(object).where(column.notna()))
+    # Ids are no groups, and their natural order would take longer to find than all else.
+    if len(labels) <= max(_ALWAYS_SORTED, len(column) // 2):
+        order = index_natsorted(labels)
+        codes, labels = np.append(np.argsort(order), -1)[codes], labels[order]
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object))
 
 
 def new_splicing(inclusion: Any, exclusion: Any, *, obs: pd.DataFrame, var: pd.DataFrame, umi: bool) -> AnnData:

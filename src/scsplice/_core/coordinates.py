@@ -2,9 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from scsplice._core import keys
+
+_INTRONS = pa.schema({"event": "int64", "chrom": "string", "start": "int64", "end": "int64", "strand": "string"})
 
 
 def standard_contigs(contigs: ArrayLike) -> np.ndarray:
@@ -23,9 +27,10 @@ def junction_ids(chrom: ArrayLike, start: ArrayLike, end: ArrayLike, strand: Arr
 
 def parse_junctions(joined: pd.Series) -> pd.DataFrame:
     """Split comma-joined junction ids into rows of `event` (a position), `chrom`, `start`, `end`, `strand`."""
-    ids = joined.reset_index(drop=True).dropna().astype(str).str.split(",").explode().astype(str)
-    parts = ids.str.extract(r"^(?P<chrom>.+):(?P<start>\d+)-(?P<end>\d+):(?P<strand>.)$").dropna()
-    return parts.astype({"start": np.int64, "end": np.int64}).rename_axis("event").reset_index()
+    lists = pc.split_pattern(pa.array(joined.astype("string").to_numpy(object, na_value=None), pa.string()), ",")
+    parts = pc.extract_regex(lists.flatten(), r"^(?P<chrom>.+):(?P<start>\d+)-(?P<end>\d+):(?P<strand>.)$")
+    table = pa.Table.from_struct_array(parts).add_column(0, "event", pc.list_parent_indices(lists))
+    return table.filter(parts.is_valid()).cast(_INTRONS).to_pandas()
 
 
 def describe_events(

@@ -71,12 +71,6 @@ class Observations:
         layers = [adata.layers[name] for name in names] + ([] if mask is None else [_mask_layer(adata, mask)])
         self._layers = layers
 
-    def require_counts(self, purpose: str, alternative: str = "") -> None:
-        """Refuse data that hold Psi alone."""
-        if not self.has_counts:
-            remedy = alternative or "Read junction counts with `sp.io.read_star` or `sp.io.from_counts`."
-            raise ValueError(f"{purpose} needs read counts, but the data hold only Psi. {remedy}")
-
     def each(self, kernel: Callable[[Block], Result], description: str) -> Iterator[Result]:
         """Yield the kernel's result for each block, in the order of the events."""
         layers, positions = self._layers, self.events

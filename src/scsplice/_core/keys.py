@@ -7,12 +7,14 @@ SPLICING = "splicing"
 
 # rna
 TPM = "tpm"
+COUNTS = "counts"
 MRNA = "mrna"
 TOTAL_MRNA = "total_mrna"
 CENSUS_OUTLIER = "census_outlier"
 
 # junctions.var
 CONSTITUTIVE = "constitutive"
+N_CONSTITUTIVE = "n_constitutive"
 
 # splicing.layers
 INCLUSION = "inclusion"

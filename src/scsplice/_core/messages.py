@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import ModuleType
 
+JUNCTION_SOURCE = "The 'junctions' modality"
 _PACKAGE = str(Path(__file__).parents[1])
 
 

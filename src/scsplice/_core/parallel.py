@@ -22,6 +22,15 @@ def progress(total: int, description: str) -> tqdm:
     return tqdm(total=total, desc=description, delay=2, leave=False, disable=not settings.progress)
 
 
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Fetch the next item, such as a parsed batch of rows, while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
+
+
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
     """Yield `work(item)` in order, holding only a few results at a time."""
     if settings.n_jobs < 1:

@@ -91,6 +91,13 @@ def has_counts(adata: AnnData) -> bool:
     return keys.INCLUSION in adata.layers and keys.EXCLUSION in adata.layers
 
 
+def require_counts(adata: AnnData, purpose: str, alternative: str = "") -> None:
+    """Refuse data that hold Psi alone."""
+    if not has_counts(adata):
+        remedy = alternative or "Read junction counts with `sp.io.read_star` or `sp.io.from_counts`."
+        raise ValueError(f"{purpose} needs read counts, but the data hold only Psi. {remedy}")
+
+
 def is_umi(adata: AnnData) -> bool:
     """Tell whether a modality's counts are molecules."""
     return bool(adata.uns.get(keys.UMI, False))
@@ -170,6 +177,14 @@ def groups(data: Data, groupby: str | None) -> Groups:
     return Groups(labels.codes.astype(np.int32), [str(name) for name in labels.categories])
 
 
+def cells_of_group(data: Data, groupby: str | None, group: str | None) -> np.ndarray:
+    """Flag the cells of one group, or all cells where neither is given."""
+    if (groupby is None) != (group is None):
+        raise ValueError("Give both `groupby` and `group` to use one group's cells, or neither to use all cells.")
+    found = groups(data, groupby)
+    return found.codes == (0 if group is None else found.position(group))
+
+
 def numbers(data: Data, key: str) -> np.ndarray:
     """Return a numeric cell column, NaN where it is missing or infinite."""
     values = column(data, key)
@@ -191,6 +206,13 @@ def coverage_rates(data: Data) -> np.ndarray:
     return np.where(rates > 0, rates, np.nan)
 
 
+def census_outliers(data: Data) -> np.ndarray:
+    """Flag the cells on which Census failed, if it ran."""
+    if not has_column(data, keys.CENSUS_OUTLIER):
+        return np.zeros(modality(data, keys.SPLICING).n_obs, bool)
+    return column(data, keys.CENSUS_OUTLIER).isin([True]).to_numpy()
+
+
 def _rna_then_splicing(data: Data, key: str) -> tuple[str, dict[str, AnnData]]:
     parts = modalities(data)
     prefix, _, bare = key.partition(":")
@@ -199,14 +221,17 @@ def _rna_then_splicing(data: Data, key: str) -> tuple[str, dict[str, AnnData]]:
     return key, {name: parts[name] for name in (keys.RNA, keys.SPLICING) if name in parts}
 
 
-def embedding(data: Data, basis: str) -> np.ndarray:
-    """Return an `obsm` entry such as ``"umap"`` or ``"splicing:X_pca"``, NaN for cells that it lacks."""
+def embedding(data: Data, basis: str, n_pcs: int | None = None) -> np.ndarray:
+    """Return the first columns of an `obsm` entry such as ``"umap"``, NaN for cells that it lacks."""
     basis, parts = _rna_then_splicing(data, basis)
     for name, part in parts.items():
         for key in (basis, f"X_{basis}"):
             if key in part.obsm:
                 found = rows(modality(data, keys.SPLICING).obs_names, part, f"The {name!r} modality")
-                return np.where(found[:, None] >= 0, np.asarray(part.obsm[key], np.float64)[found], np.nan)
+                points = np.asarray(part.obsm[key], np.float64)
+                if n_pcs is not None and not 1 <= n_pcs <= points.shape[1]:
+                    raise ValueError(f"`n_pcs` must be from 1 to the {points.shape[1]} columns there are, not {n_pcs}.")
+                return np.where(found[:, None] >= 0, points[found][..., :n_pcs], np.nan)
     steps = {"pca": "sc.pp.pca", "umap": "sc.tl.umap", "tsne": "sc.tl.tsne"}
     if step := steps.get(basis.removeprefix("X_")):
         raise missing_step(f"embedding {basis!r}", f"{step}(mdata['rna'])")

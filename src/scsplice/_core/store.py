@@ -16,18 +16,8 @@ from scsplice._core import keys
 from scsplice._core.messages import missing_step, unknown, warn
 
 FORMAT_VERSION = 1
-TOOLS = (
-    "modality",
-    "kruskal",
-    "differential",
-    "trend",
-    "autocorrelation",
-    "waypoints",
-    "psix",
-    "modules",
-    "binary_share",
-    "correlated_genes",
-)
+TESTS = ("differential", "kruskal", "trend", "autocorrelation", "psix")
+TOOLS = (*TESTS, "modality", "waypoints", "modules", "binary_share", "correlated_genes")
 
 
 class Record(NamedTuple):
@@ -53,6 +43,12 @@ def records(adata: AnnData) -> dict[str, Record]:
             f"version {FORMAT_VERSION}. Upgrade scsplice to open them."
         )
     return {key: Record(**json.loads(text)) for key, text in stored.get("records", {}).items()}
+
+
+def tests(adata: AnnData) -> dict[str, Record]:
+    """Return the records of the stored tests, in the order of `TESTS`."""
+    made = records(adata)
+    return {key: each for tool in TESTS for key, each in made.items() if each.tool == tool and key in adata.varm}
 
 
 def record(adata: AnnData, key: str, *, tool: str, params: Mapping[str, Any], rank_by: Sequence[str] = ()) -> None:

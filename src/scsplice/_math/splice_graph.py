@@ -6,23 +6,51 @@ Left and right mean genome order.
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+from scsplice._math.intervals import points_within
 
 SPAN = ["start", "end"]
 # A junction inside a supposed exon splits it once it has this share of the reads that enter or leave the exon.
 _SPLITTING_SHARE = 0.1
 
 
-def positions(start: np.ndarray | pd.Series, end: np.ndarray | pd.Series, spans: pd.DataFrame) -> np.ndarray:
-    """Return where each span stands among distinct `spans`, or -1."""
-    wanted = pd.DataFrame({"start": np.asarray(start), "end": np.asarray(end)})
-    found = wanted.merge(spans[SPAN].assign(position=np.arange(len(spans))), how="left", on=SPAN)
-    return found["position"].fillna(-1).to_numpy(dtype=np.int64)
+def positions(start: ArrayLike, end: ArrayLike, spans: pd.DataFrame) -> np.ndarray:
+    """Return where each span stands among `spans`, or -1."""
+    # Sorted searches stay in the processor's cache, as hash tables of a genome's junctions do not.
+    starts = distinct(spans["start"])
+
+    def packed(start: ArrayLike, end: ArrayLike) -> np.ndarray:
+        rank = site_positions(start, starts)
+        length = np.subtract(np.asarray(end), np.asarray(start), dtype=np.int64)
+        return np.where((rank >= 0) & (length >= 0) & (length < 1 << 36), rank << 36 | length, -1)
+
+    known = packed(spans["start"], spans["end"])
+    order, wanted = np.argsort(known, kind="stable"), packed(start, end)
+    return np.append(order, -1)[np.where(wanted < 0, -1, site_positions(wanted, known[order]))]
+
+
+def distinct(sites: ArrayLike) -> np.ndarray:
+    """Return sites in ascending order, each once."""
+    ordered = np.sort(np.asarray(sites, np.int64))
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
+
+
+def site_positions(sites: ArrayLike, ordered: np.ndarray) -> np.ndarray:
+    """Return where each site stands among ascending ones, or -1."""
+    at = ordered.searchsorted(np.asarray(sites))
+    return np.where((at < len(ordered)) & (np.append(ordered, 0)[at] == np.asarray(sites)), at, -1)
+
+
+def is_among(sites: ArrayLike, known: ArrayLike) -> np.ndarray:
+    """Flag the sites that are known."""
+    return site_positions(sites, distinct(known)) >= 0
 
 
 def exons_between(introns: pd.DataFrame, max_length: int) -> pd.DataFrame:
     """Return every gap of at most `max_length` bases between two introns."""
-    starts, ends = np.unique(introns["end"]) + 1, np.unique(introns["start"]) - 1
-    exon, end = _within(starts, starts + max_length - 1, ends)
+    starts, ends = distinct(introns["end"]) + 1, distinct(introns["start"]) - 1
+    exon, end = points_within(starts, starts + max_length - 1, ends)
     return pd.DataFrame({"start": starts[exon], "end": ends[end]})
 
 
@@ -35,7 +63,7 @@ def exon_paths(introns: pd.DataFrame, exons: pd.DataFrame) -> pd.DataFrame:
 
 def flanked(paths: pd.DataFrame, exons: pd.DataFrame) -> pd.DataFrame:
     """Keep the paths that lead from one of the exons to another."""
-    return paths[(paths["left"] - 1).isin(exons["end"]) & (paths["right"] + 1).isin(exons["start"])]
+    return paths[is_among(paths["left"] - 1, exons["end"]) & is_among(paths["right"] + 1, exons["start"])]
 
 
 def unsplit(paths: pd.DataFrame, junctions: pd.DataFrame) -> pd.DataFrame:
@@ -44,7 +72,7 @@ def unsplit(paths: pd.DataFrame, junctions: pd.DataFrame) -> pd.DataFrame:
     entering = reads[positions(paths["left"], paths["start"] - 1, junctions)]
     leaving = reads[positions(paths["end"] + 1, paths["right"], junctions)]
     exons = paths[SPAN].drop_duplicates()
-    exon, inner = _within(exons["start"].to_numpy(), exons["end"].to_numpy(), junctions["start"].to_numpy())
+    exon, inner = points_within(exons["start"].to_numpy(), exons["end"].to_numpy(), junctions["start"].to_numpy())
     inside = junctions["end"].to_numpy()[inner] <= exons["end"].to_numpy()[exon]
     strongest = np.zeros(len(exons), dtype=reads.dtype)
     np.maximum.at(strongest, exon[inside], reads[inner[inside]])
@@ -89,9 +117,10 @@ def alternative_sites(rivals: pd.DataFrame, known: pd.DataFrame, novel: pd.DataF
 def alternative_terminals(rivals: pd.DataFrame, terminal: pd.DataFrame, paths: pd.DataFrame) -> pd.DataFrame:
     """Keep the rivals that leave two separate leftmost exons of transcripts, and add the `start` of the far one."""
     shortest = terminal.groupby("end")["start"].max()
-    rivals = rivals[rivals["far"].isin(shortest.index) & rivals["near"].isin(shortest.index)]
+    rivals = rivals[is_among(rivals["far"], shortest.index) & is_among(rivals["near"], shortest.index)]
     rivals = rivals[shortest.loc[rivals["near"]].to_numpy() > rivals["far"]]
     # Incomplete transcripts start at inner exons. If the far exon is spliced to the near one, that one is skipped.
+    paths = paths[is_among(paths["left"] - 1, rivals["far"])]
     joined = pd.DataFrame({"far": paths["left"] - 1, "near": paths["end"], "right": paths["right"]})
     rivals = rivals.merge(joined.drop_duplicates(), how="left", indicator=True)
     rivals = rivals[rivals.pop("_merge") == "left_only"]
@@ -101,11 +130,3 @@ def alternative_terminals(rivals: pd.DataFrame, terminal: pd.DataFrame, paths: p
 def mirrored(spans: pd.DataFrame) -> pd.DataFrame:
     """Turn the axis around, so that what finds left ends finds right ends."""
     return pd.DataFrame({"start": -spans["end"], "end": -spans["start"]})
-
-
-def _within(low: np.ndarray, high: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the positions of each closed range and each sorted point in it."""
-    first = points.searchsorted(low)
-    sizes = np.maximum(points.searchsorted(high, "right") - first, 0)
-    ranges = np.repeat(np.arange(len(low)), sizes)
-    return ranges, np.arange(len(ranges)) + (first - sizes.cumsum() + sizes)[ranges]

@@ -29,6 +29,16 @@ def summarise(block: Block, codes: np.ndarray, n_groups: int, low: float = 0.0, 
     return Summary(n_cells, sums[1], n_low, n_high, reads)
 
 
+def summarise_all(block: Block) -> Summary:
+    """Summarise all cells together, with one value per event in each field."""
+    return Summary(*(field[:, 0] for field in summarise(block, np.zeros(block.n_cells, np.int32), 1)))
+
+
+def summarise_ends(block: Block, codes: np.ndarray, n_groups: int) -> Summary:
+    """Summarise with bonvoyage's outer bins as low and high: Psi < 0.1, and Psi >= 0.9."""
+    return summarise(block, codes, n_groups, np.nextafter(0.1, 0), 0.9)
+
+
 @njit(cache=True, nogil=True)
 def _summarise(block: Block, codes: np.ndarray, n_groups: int, low: float, high: float) -> np.ndarray:
     sums, has_counts = np.zeros((len(block.events), n_groups + 1, 5)), len(block.inclusion) > 0

@@ -7,9 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsplice._core import keys, store
-from scsplice.get._results import results
-from scsplice.pl._modalities import count_modalities
-from scsplice.pl._selection import stored_tests
+from scsplice.get._results import count_modalities, results
 
 FDR = 0.05
 # These limits keep the page small, however many events, groups and results there are.
@@ -33,7 +31,7 @@ class Hits(NamedTuple):
 
 def tabulate_hits(adata: AnnData) -> list[Hits]:
     """Return a table for each stored test."""
-    tests, tables = stored_tests(adata), []
+    tests, tables = store.tests(adata), []
     for key, record in tests.items():
         tested = results(adata, key).dropna(subset="pval")
         best = tested.head(_MOST_ROWS // len(tests))

@@ -6,10 +6,10 @@ import math
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from scsplice._core import keys, resolve
 from scsplice._core.docs import shared_params
+from scsplice._core.files import draft_of
 from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._report import _verdict
@@ -50,13 +50,8 @@ def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing repo
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise ValueError(f"{str(path)!r} is not the name of an HTML file. Give a path such as 'report.html'.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder of {str(path)!r} does not exist. Create it first.")
-    page = _render(data, title, n_top)
-    with TemporaryDirectory(dir=path.parent, prefix=".scsplice-") as folder:
-        partial = Path(folder) / path.name
-        partial.write_text(page, encoding="utf-8", newline="\n")
-        partial.replace(path)
+    with draft_of(path) as draft:
+        draft.write_text(_render(data, title, n_top), encoding="utf-8", newline="\n")
 
 
 def _render(data: Data, title: str, n_top: int) -> str:

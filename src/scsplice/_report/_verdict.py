@@ -9,7 +9,7 @@ from scsplice._core.block import Block
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice._math.selection import is_intermediate, reads, share
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise_all
 from scsplice.tl._technical import technical_model
 
 MIN_CELLS = 10
@@ -38,11 +38,11 @@ class Support(NamedTuple):
 def measure_support(data: Data) -> Support:
     """Measure the data as they are, storing nothing."""
     adata = resolve.splicing(data)
-    observations, one_group = Observations(adata), np.zeros(adata.n_obs, np.int32)
-    summary = observations.map(lambda block: summarise(block, one_group, 1), "Coverage")
-    n_cells, n_low, n_high = summary.n_cells[:, 0], summary.n_low[:, 0], summary.n_high[:, 0]
+    observations = Observations(adata)
+    summary = observations.map(summarise_all, "Coverage")
+    n_cells, n_low, n_high = summary.n_cells, summary.n_low, summary.n_high
     is_seen, n_binary = n_cells >= MIN_CELLS, n_low + n_high
-    middling = is_seen & is_intermediate(summary.mean(summary.psi_sum)[:, 0], INTERMEDIATE)
+    middling = is_seen & is_intermediate(summary.mean(summary.psi_sum), INTERMEDIATE)
     molecules = _molecules(data, observations) if observations.has_counts and n_cells.any() else (np.nan,) * 3
     return Support(
         n_observations=int(n_cells.sum()),

@@ -8,9 +8,8 @@ from typing import Any
 from mudata import MuData
 
 import scsplice as sp
-from scsplice._core import keys
+from scsplice._core import keys, store
 from scsplice.cli._workflow import Analysis, Design
-from scsplice.pl._selection import stored_tests
 
 _DPI = 150
 
@@ -37,7 +36,7 @@ def _plots(mdata: MuData, design: Design, analysis: Analysis) -> dict[str, Calla
         plots["waypoints"] = partial(sp.pl.waypoints, mdata)
     if analysis.basis and groupby:
         plots["pca"] = partial(sp.pl.embedding, mdata, analysis.basis, groupby)
-    for test in stored_tests(adata):
+    for test in store.tests(adata):
         best = sp.get.results(mdata, test).dropna(subset="pval")["event"]
         if best.empty:
             continue

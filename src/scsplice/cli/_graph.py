@@ -5,7 +5,6 @@ from anndata import AnnData
 
 from scsplice._core import keys
 from scsplice._math.expression_unit import guess_unit
-from scsplice.io._expression import COUNTS
 
 _N_COMPONENTS = 30
 _N_NEIGHBORS = 15
@@ -17,7 +16,7 @@ def expression_pca(rna: AnnData) -> None:
     import scanpy as sc
     from sklearn.preprocessing import normalize
 
-    values = next((rna.layers[name] for name in (keys.TPM, COUNTS) if name in rna.layers), rna.X)
+    values = next((rna.layers[name] for name in (keys.TPM, keys.COUNTS) if name in rna.layers), rna.X)
     is_log = values is rna.X and ("log1p" in rna.uns or guess_unit(values) == "log")
     values = values.astype(np.float32)
     logged = AnnData(values if is_log else np.log1p(1e4 * normalize(values, norm="l1", copy=False)))

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from scsplice._core.files import hidden_folder
 from scsplice._core.messages import logger
 from scsplice.cli._signals import on_stop
 
@@ -31,8 +31,7 @@ def staged(out: Path, inputs: Iterable[Path], about: Mapping[str, Any]) -> Itera
     _check_free(out, [Path(name) for name in (DATA, REPORT)])
     with ExitStack() as cleanup:
         try:
-            # On the same disk as `out`, where a rename is atomic
-            staging = Path(cleanup.enter_context(TemporaryDirectory(dir=home, prefix=".scsplice-"))) / "result"
+            staging = Path(cleanup.enter_context(hidden_folder(home))) / "result"
         except OSError as error:
             raise OSError(f"Cannot write in {str(home)!r}: {error.strerror}. Choose another --out.") from error
         staging.mkdir()

@@ -7,14 +7,13 @@ import pandas as pd
 from mudata import MuData
 
 import scsplice as sp
-from scsplice._core import keys, resolve
+from scsplice._core import keys, resolve, store
 from scsplice._core.messages import logger
 from scsplice._report._findings import FDR
 from scsplice.cli._figures import save_figures
 from scsplice.cli._inputs import input_paths, read_inputs
 from scsplice.cli._output import DATA, FIGURES, REPORT, TABLES, staged
 from scsplice.cli._workflow import Analysis, Design, analyse
-from scsplice.pl._selection import stored_tests
 
 
 def run(options: Namespace) -> None:
@@ -49,7 +48,7 @@ def print_summary(mdata: MuData, analysis: Analysis, out: Path) -> None:
     """Say what was found, what was left out, and where to look."""
     adata = mdata[keys.SPLICING]
     print(f"{adata.n_obs:,} cells, {adata.n_vars:,} events.")
-    for test in stored_tests(adata):
+    for test in store.tests(adata):
         n_tested = sp.get.results(mdata, test)["pval"].count()
         print(f"{test}: {len(significant(mdata, test)):,} of {n_tested:,} tested events at {FDR:.0%} FDR.")
     for steps, reason in analysis.left_out.items():
@@ -61,7 +60,7 @@ def print_summary(mdata: MuData, analysis: Analysis, out: Path) -> None:
 
 def _save_tables(mdata: MuData, groupby: str | None, folder: Path) -> None:
     adata = mdata[keys.SPLICING]
-    tables = {key: sp.get.results(mdata, key) for key in ("modality", "waypoints", *stored_tests(adata))}
+    tables = {key: sp.get.results(mdata, key) for key in ("modality", "waypoints", *store.tests(adata))}
     if "differential" in tables:
         by_group = [sp.get.results(mdata, "differential", group=name) for name in resolve.groups(mdata, groupby).names]
         tables["differential_by_group"] = pd.concat(by_group, ignore_index=True)

@@ -110,12 +110,9 @@ def sampling(
     >>> sp.get.sampling(mdata, mdata["splicing"].var_names[0]).shape
     (10, 4)
     """
-    if (groupby is None) != (group is None):
-        raise ValueError("Give both `groupby` and `group`, or neither.")
-    adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
-    cells = groups.codes == (0 if group is None else groups.position(group))
+    adata, cells = resolve.splicing(data), resolve.cells_of_group(data, groupby, group)
     observations = Observations(adata, cells=cells, events=np.array([resolve.event(adata, event)]))
-    observations.require_counts("The effect of sampling", "`sp.pl.violin` shows Psi as it is.")
+    resolve.require_counts(adata, "The effect of sampling", "`sp.pl.violin` shows Psi as it is.")
     block, codes = observations.collect(), np.where(cells, 0, -1).astype(np.int32)
     edges = np.arange(bins + 1) / bins
     expected = np.zeros(bins)

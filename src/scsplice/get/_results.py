@@ -56,6 +56,14 @@ def results(
     return table.iloc[np.lexsort([*ranks, untested])].reset_index(drop=True)
 
 
+def count_modalities(adata: AnnData, key: str, events: str | Iterable[str] | None = None) -> pd.DataFrame:
+    """Count the labelled events of a modality result, as groups x modalities."""
+    positions = resolve.events(adata, events)
+    tables = {group: table for group, table in store.tables(adata, key).items() if group is not None}
+    counts = {group: table["modality"].iloc[positions].value_counts().to_dict() for group, table in tables.items()}
+    return pd.DataFrame(counts).T.reindex(columns=list(keys.MODALITIES), fill_value=0)
+
+
 def _rows(adata: AnnData, key: str, group: str | None) -> pd.DataFrame:
     """Return the stored rows, indexed by event."""
     tables = store.tables(adata, key)

@@ -45,3 +45,8 @@ def voyages(data: Data, a: str, b: str, *, key: str = "waypoints") -> pd.DataFra
     )
     table = moves.join(start.drop(columns=["group", "x", "y", "n_cells"])).dropna(subset="magnitude")
     return table.sort_values("magnitude", ascending=False, kind="stable").reset_index()
+
+
+def large(moves: pd.DataFrame, min_magnitude: float) -> pd.DataFrame:
+    """Keep the voyages of at least this length."""
+    return moves[moves["magnitude"].round(12) >= min_magnitude]  # 0.3 - 0.1 falls just short of 0.2.

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from scsplice._core.parallel import read_ahead
 from scsplice.io._paths import reading
 
 _FIELDS = ["chrom", "source", "feature", "start", "end", "score", "strand", "frame", "attributes"]
@@ -66,7 +67,7 @@ def _batches(path: Path) -> Iterator[pa.Table]:
         parse_options=csv.ParseOptions(delimiter="\t", quote_char=False, invalid_row_handler=skip_comments),
         convert_options=csv.ConvertOptions(column_types=dict.fromkeys(_FIELDS, pa.string())),
     ) as reader:
-        yield from (pa.table(batch) for batch in reader if batch.num_rows)
+        yield from (pa.table(batch) for batch in read_ahead(reader) if batch.num_rows)
 
 
 def _place(rows: pa.Table) -> dict[str, pa.Array]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mudata import MuData
 
 from scsplice._core import keys
 from scsplice._core.container import new_mudata
+from scsplice._core.files import hidden_folder
 from scsplice._core.messages import optional_library
 from scsplice.io._expression import Expression, expression_of
 from scsplice.io._junctions import Batch, build_junctions
@@ -38,6 +38,6 @@ def assemble(
     if store is None:
         return build(None)
     optional_library("dask.array", "`store=`", package="dask[array]")
-    with TemporaryDirectory(prefix=".scsplice-", dir=new_store(store).parent.resolve()) as scratch:
+    with hidden_folder(new_store(store).parent.resolve()) as scratch:
         write_lazy(build(Path(scratch)), store)
     return read_lazy(store)

@@ -12,11 +12,11 @@ from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data
 from scsplice.io._cell_names import locate, match_cells
 from scsplice.io._matrix_tables import check_named, without_row_numbers
+from scsplice.io._numbers import MISSING, NUMBER, as_floats
 from scsplice.io._paths import File
-from scsplice.io._tables import CELL_HEADER, MISSING, as_floats, read_table
+from scsplice.io._tables import CELL_HEADER, names_in, read_table
 
 _LABELS = r"(?i)(.*[ _.])?(clusters?|leiden|louvain|group|batch|donor|plate|replicate|snn_res)([ _.]?(id|[\d.]+))?"
-_NUMBER = r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|-?[iI]nf"
 
 
 def read_cells(path: File, data: Data | None = None, *, overwrite: bool = False) -> pd.DataFrame:
@@ -102,7 +102,7 @@ def _facing(table: pd.DataFrame, cells: pd.Index) -> tuple[pd.DataFrame, int]:
 
 
 def _described(table: pd.DataFrame, key: int, path: File) -> pd.DataFrame:
-    cells = pd.Index(table.iloc[:, key].tolist(), dtype=object)
+    cells = names_in(table.iloc[:, key])
     check_named(cells, "row", path)
     check_unique(cells, "cell", str(path))
     table = table.iloc[:, np.delete(np.arange(table.shape[1]), key)].set_axis(cells)
@@ -113,8 +113,15 @@ def _described(table: pd.DataFrame, key: int, path: File) -> pd.DataFrame:
 
 
 def _typed(column: pd.Series, path: File) -> pd.Series:
+    codes, distinct = pd.factorize(column)
+    text = pd.Series(names_in(distinct), column.index[np.unique(codes, return_index=True)[1]], name=column.name)
+    return _typed_values(text, np.bincount(codes), path).iloc[codes].set_axis(column.index)
+
+
+def _typed_values(column: pd.Series, n_uses: np.ndarray, path: File) -> pd.Series:
+    """Interpret a column's distinct values, each indexed by the first cell that has it."""
     # Labels that look alike on the screen must not become two groups.
-    text = pd.Series(column.tolist(), column.index, dtype=object).str.normalize("NFC")
+    text = column.str.normalize("NFC")
     text = text.str.replace("\N{NO-BREAK SPACE}", " ").str.replace("\N{MINUS SIGN}", "-")
     is_given = ~text.isin(MISSING)
     given = text[is_given]
@@ -126,8 +133,8 @@ def _typed(column: pd.Series, path: File) -> pd.Series:
         return (text.str[:-2] if whole else text).where(is_given)
     if is_given.all() and given.str.lower().isin(["true", "false"]).all():
         return text.str.lower() == "true"
-    is_number = given.str.fullmatch(_NUMBER).to_numpy(dtype=bool)
-    if len(given) / 2 < is_number.sum() < len(given):
+    is_number = given.str.fullmatch(NUMBER).to_numpy(dtype=bool)
+    if not is_number.all() and np.average(is_number, weights=n_uses[is_given]) > 0.5:
         logger.warning(f"The column {column.name!r} of {path} stays text, since it has {some(given[~is_number], 3)}.")
     if not is_number.all() or given.str.contains(r"^0\d|\..*\.|^\d{16,}$").any():
         return text.where(is_given)

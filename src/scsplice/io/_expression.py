@@ -15,6 +15,7 @@ from scipy import sparse
 from scsplice._core import keys, store
 from scsplice._core.checks import check_unique
 from scsplice._core.container import storable
+from scsplice._core.keys import COUNTS
 from scsplice._core.messages import check_choice, logger, some
 from scsplice._math.expression_unit import MILLION, guess_unit
 from scsplice.io._cell_names import match_cells
@@ -22,10 +23,10 @@ from scsplice.io._gene_annotation import gene_lengths, is_gtf
 from scsplice.io._matrix_tables import Axis
 from scsplice.io._paths import File, Files, existing, find_files, reading
 from scsplice.io._quantifiers import ENDINGS, LENGTH, read_quantities
+from scsplice.io._tables import begin_with
 
 Expression: TypeAlias = Files | AnnData
 
-COUNTS = "counts"
 _DATE = r"\d{1,2}-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)|(Mar|Sep|Oct|Dec)-\d\d|\d{4}-\d\d-\d\d( 00:00:00)?"
 _NOT_TPM = {
     COUNTS: "counts, which need gene lengths. Pass a GTF to `sp.io.read_expression(..., annotation=)`",
@@ -95,7 +96,7 @@ def distinct_genes(genes: pd.DataFrame) -> pd.DataFrame:
     if (repeated := names.duplicated(keep=False)).any():
         logger.warning(f"Numbered the genes whose names repeat: {some(names[repeated].unique())}.")
         names = names.mask(repeated, names + "#" + (names.groupby(names).cumcount() + 1).astype(str))
-    if len(dates := genes.index[genes.index.astype(object).str.fullmatch(_DATE)]):
+    if len(dates := genes.index[begin_with(genes.index, f"({_DATE})$")]):
         logger.warning(
             f"A spreadsheet seems to have turned genes into the dates {some(dates)}. They will match no gene."
         )
@@ -145,7 +146,7 @@ def _read(
     # A molecule is counted once whatever its length, so UMIs have no TPM.
     if not (umi or rna.uns.get(keys.UMI, False)) or unit == "tpm":
         _add_tpm(rna, unit, annotation, name)
-    if keys.TPM in rna.layers and not is_object:
+    if keys.TPM in rna.layers and unit != "tpm" and not is_object:
         rna.X = rna.layers[keys.TPM].copy()
     store.record(rna, "read_expression", tool="read_expression", params={"unit": unit, "annotation": annotation})
     return rna

@@ -20,11 +20,12 @@ from scsplice._core.parallel import thread_map
 from scsplice.io._assemble import assemble
 from scsplice.io._cell_names import BARCODE
 from scsplice.io._expression import Expression
-from scsplice.io._junctions import Batch, Introns, JunctionIndex, checked_introns, one_cell
+from scsplice.io._junctions import Batch, Introns, JunctionIndex, cells_in_turn, checked_introns
 from scsplice.io._matrix_market import plain_or_gzipped, read_barcodes, read_counts, required
-from scsplice.io._matrix_tables import check_named, names_first, split_matrix, without_row_numbers
+from scsplice.io._matrix_tables import NOT_VALUES, check_named, names_first, split_matrix, without_row_numbers
+from scsplice.io._numbers import as_floats
 from scsplice.io._paths import COMPRESSED, File, Files, find_files, reading
-from scsplice.io._tables import as_floats, head, read_table
+from scsplice.io._tables import begin_with, head, names_in, read_table
 
 JUNCTION_ENDINGS = (
     r"\.juncswbarcodes",
@@ -39,6 +40,7 @@ _BED_ROW = r"[^\t]+\t\d+\t\d+\t[^\t]*\t[^\t]+\t[-+.?](\t|$)"
 _STAR_ROW = r"[^\t]+(\t\d+){8}$"
 _ID = r"^(?P<chrom>.+?)[:_](?P<start>\d+)[-:_](?P<end>\d+)(?:[:_(]?(?P<strand>[-+.*?])\)?|:(?P<code>[012]))?$"
 _PLACE = {"chrom": "chr|chrom|chromosome|contig|seqnames", "start": "start", "end": "end|stop", "strand": "strand"}
+_NOT_COUNTS = rf"{NOT_VALUES}|#?({'|'.join(_PLACE.values())})|Site[12]_\w+|SecondaryGenes"
 _SHIFTS = {"intron": (0, 0), "bed": (1, 0), "exon": (1, -1)}
 
 
@@ -116,11 +118,11 @@ def _read_file(name: str, path: Path, shift: tuple[int, int]) -> tuple[Batch, bo
             raise ValueError(f"{path} has the columns of STAR's SJ.out.tab. Read it with `sp.io.read_star`.")
         if not any(lines[skip:]) and re.search(rf"\.(juncs?|bed){COMPRESSED}", path.name):
             none = np.empty(0, np.int64)
-            return one_cell(name, Introns([], none, none, none, none), none), False
+            return cells_in_turn([name], Introns([], none, none, none, none), none, [0]), False
         if re.match(_BED_ROW, row):
             with reading(path, _BED):
                 return _read_bed(name, path, skip, row.count("\t") + 1), False
-    table = without_row_numbers(read_table(path))
+    table = without_row_numbers(read_table(path, text=_NOT_COUNTS))
     if "Site1_location" in table:
         return _read_jcounts(name, table, path), False
     return _read_plain(name, table, path, shift), True
@@ -153,7 +155,7 @@ def _read_bed(name: str, path: Path, skip: int, width: int) -> Batch:
     if beside := plain_or_gzipped(path.with_name(re.sub(rf"\.\w+?{COMPRESSED}", "", path.name) + ".barcodes")):
         with reading(beside, "regtools' list of barcodes"):
             return _by_barcode(name, introns, _read_columns(beside, 2, [])[1])
-    return one_cell(name, introns, columns[4].to_numpy())
+    return cells_in_turn([name], introns, columns[4].to_numpy(), [len(start)])
 
 
 def _by_barcode(run: str, introns: Introns, lists: pa.ChunkedArray) -> Batch:
@@ -188,13 +190,11 @@ def _place_columns(table: pd.DataFrame) -> dict[str, str] | None:
 def _read_plain(name: str, table: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Batch:
     if headers := _place_columns(table):
         places = pd.DataFrame({key: table[header] for key, header in headers.items()})
-        check_named(pd.Index(places["chrom"].tolist(), dtype=object), "row", path)
+        check_named(names_in(places["chrom"]), "row", path)
         return _tabulated(name, places, table.drop(columns=["", *headers.values()], errors="ignore"), path, shift)
     table = names_first(table, path)
-    rows = pd.Series(table.iloc[:, 0].tolist(), dtype=object)
-    in_rows = rows.str.match(_ID).mean() >= np.mean(
-        [bool(re.match(_ID, each)) for each in table.columns[1:]] or [False]
-    )
+    rows = pd.Series(names_in(table.iloc[:, 0]))
+    in_rows = table.shape[1] < 2 or begin_with(pd.Index(rows), _ID).mean() >= begin_with(table.columns[1:], _ID).mean()
     ids = rows if in_rows else pd.Series(table.columns[1:], dtype=object)
     places = ids.str.extract(_ID)
     if (unnamed := places["chrom"].isna()).any():

@@ -62,13 +62,13 @@ def checked_introns(chrom: Any, start: Any, end: Any, strand: Any) -> Introns:
     return Introns(coded.dictionary.to_pylist(), coded.indices.to_numpy(), start, end, strand)
 
 
-def one_cell(name: str, introns: Introns, counts: np.ndarray) -> Batch:
-    """Make the batch of a cell from a count for each intron."""
+def cells_in_turn(names: list[str], introns: Introns, counts: np.ndarray, ends: Sequence[int] | np.ndarray) -> Batch:
+    """Make a batch from a count for each intron, where each cell's rows stop at its place in `ends`."""
     if (wrong := (counts < 0) | (counts > MAX_COUNT)).any():
         raise ValueError(f"it has the count {counts[wrong][0]}, but counts cannot be negative or above {MAX_COUNT:,}")
     seen = np.flatnonzero(counts)
-    row = (counts[seen].astype(np.int32), np.arange(len(seen), dtype=np.int32), np.array([0, len(seen)], np.int32))
-    return Batch([name], introns.take(seen), sparse.csr_matrix(row, shape=(1, len(seen))))
+    rows = (counts[seen].astype(np.int32), np.arange(len(seen), dtype=np.int32), seen.searchsorted([0, *ends]))
+    return Batch(names, introns.take(seen), sparse.csr_matrix(rows, shape=(len(names), len(seen))))
 
 
 class JunctionIndex:

@@ -2,7 +2,6 @@
 
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import anndata as ad
@@ -10,6 +9,7 @@ from mudata import MuData
 
 from scsplice._core import keys, resolve
 from scsplice._core.container import new_mudata, quiet_mudata
+from scsplice._core.files import check_folder_of, draft_of
 from scsplice._core.messages import optional_library
 
 CHUNK_ENTRIES = 2_000_000
@@ -74,9 +74,8 @@ def write_lazy(data: MuData, path: str | PathLike[str]) -> None:
     path = new_store(path)
     if not isinstance(data, MuData):
         data = new_mudata(resolve.modalities(data))
-    with TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as staging, quiet_mudata():
-        data.write_zarr(Path(staging) / "store")
-        (Path(staging) / "store").rename(path)
+    with draft_of(path) as draft, quiet_mudata():
+        data.write_zarr(draft)
 
 
 def new_store(path: str | PathLike[str]) -> Path:
@@ -84,8 +83,7 @@ def new_store(path: str | PathLike[str]) -> Path:
     path = Path(path)
     if path.exists():
         raise FileExistsError(f"{path} exists already. Choose another path, or delete it first.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder of {path} does not exist. Make it first.")
+    check_folder_of(path)
     return path
 
 

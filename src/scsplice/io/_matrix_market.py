@@ -1,7 +1,6 @@
 """Read some cells of a features x barcodes Matrix Market file, and lists of barcodes."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from pyarrow import csv
 from scipy import sparse
 
 from scsplice._core.checks import check_unique
+from scsplice._core.parallel import read_ahead
 from scsplice.io._paths import File, existing, reading
 from scsplice.io._tables import head
 
@@ -71,15 +71,6 @@ def read_counts(path: Path, n_features: int, rows: np.ndarray, n_cells: int, *, 
     return sparse.csr_matrix((count, feature, indptr), shape=(n_cells, n_features))
 
 
-def _read_ahead(reader: csv.CSVStreamingReader) -> Iterator[pa.RecordBatch]:
-    """Parse the next batch while the caller works on this one."""
-    with ThreadPoolExecutor(1) as parser:
-        coming = parser.submit(next, reader, None)
-        while (batch := coming.result()) is not None:
-            coming = parser.submit(next, reader, None)
-            yield batch
-
-
 def _entries(path: Path, skip: int, size: int, n_features: int, rows: np.ndarray) -> list[np.ndarray]:
     names = ["feature", "barcode", "count"]
     kept, n_kept, n_read = [np.empty(size, np.int32) for _ in names], 0, 0  # Unwritten pages cost no memory.
@@ -89,7 +80,7 @@ def _entries(path: Path, skip: int, size: int, n_features: int, rows: np.ndarray
         csv.ParseOptions(delimiter=" ", quote_char=False),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.int32()), null_values=[]),
     ) as reader:
-        for batch in filter(len, _read_ahead(reader)):
+        for batch in filter(len, read_ahead(reader)):
             feature, barcode, count = (column.to_numpy() for column in batch.columns)
             if (n_read := n_read + len(batch)) > size:
                 break

@@ -8,7 +8,7 @@ from scsplice._core.checks import as_psi, check_unique
 from scsplice._core.container import new_mudata
 from scsplice.io._expression import Expression, expression_of
 from scsplice.io._matrices import from_psi
-from scsplice.io._matrix_tables import Axis, split_matrix
+from scsplice.io._matrix_tables import NOT_VALUES, Axis, split_matrix
 from scsplice.io._paths import File
 from scsplice.io._tables import read_table
 
@@ -39,7 +39,7 @@ def read_psi(path: File, *, expression: Expression | None = None, cells_in: Axis
     a   0.25
     b    NaN
     """
-    values, cells, events = split_matrix(read_table(path), path, cells_in=cells_in)
+    values, cells, events = split_matrix(read_table(path, text=NOT_VALUES), path, cells_in=cells_in)
     check_unique(events.index, "event", str(path))
     psi = pd.DataFrame(as_psi(values, str(path)), index=cells, columns=events.index)
     splicing = from_psi(psi, var=events.astype(object).mask(events.astype(object) == ""))[keys.SPLICING]

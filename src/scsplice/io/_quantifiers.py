@@ -9,13 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from scsplice._core import keys
-from scsplice._core.checks import check_unique
+from scsplice._core.checks import check_unique, sparse_from_dense
 from scsplice._core.messages import check_choice, logger, some
 from scsplice._core.parallel import thread_map
 from scsplice.io._gene_annotation import genes_of
-from scsplice.io._matrix_tables import Axis, split_matrix
+from scsplice.io._matrix_tables import NOT_VALUES, Axis, split_matrix
+from scsplice.io._numbers import as_floats
 from scsplice.io._paths import File
-from scsplice.io._tables import as_floats, read_table
+from scsplice.io._tables import begin_with, names_in, read_table
 
 # A folder is read by the first of these that it has.
 ENDINGS = (
@@ -69,13 +70,14 @@ def read_quantities(
         blocks.append(_in_order_of(first, part, path, paths[0]))
         names += part.cells
     check_unique(pd.Index(names), "cell", some(paths, 2))
-    values, genes = sparse.vstack(blocks, format="csr"), first.genes
+    values, genes = sparse.vstack(blocks, format="csr") if blocks[1:] else first.values, first.genes
     if first.are_transcripts:
         genes = genes if keys.GENE_ID in genes else genes_of(genes.index, annotation, paths[0])
         codes, ids = pd.factorize(genes[keys.GENE_ID])
         values = values @ sparse.csr_matrix((np.ones(len(codes)), (np.arange(len(codes)), codes)))
         genes = genes[~genes[keys.GENE_ID].duplicated()].drop(columns=keys.GENE_ID).set_axis(ids)
-    return Quantities(values.sorted_indices(), names, genes, first.unit)
+    values.sort_indices()
+    return Quantities(values, names, genes, first.unit)
 
 
 def _in_order_of(first: Quantities, part: Quantities, path: Path, first_path: Path) -> sparse.csr_matrix:
@@ -97,11 +99,11 @@ def _is_star(path: Path) -> bool:
 
 
 def _star_counts(path: Path) -> pd.DataFrame:
-    table = read_table(path, header=False)
+    table = read_table(path, header=False, text="")
     if table.shape[1] != 4 or table.iloc[0, 0] != "N_unmapped":
         raise ValueError(f"{path} is not STAR's gene counts, which have four columns and begin with N_unmapped.")
     table = table.iloc[4:].set_axis(["gene", *STRAND_COLUMNS], axis=1).set_index("gene")
-    return pd.DataFrame(as_floats(table, path), pd.Index(table.index.tolist(), dtype=object), table.columns)
+    return pd.DataFrame(as_floats(table, path), names_in(table.index), table.columns)
 
 
 def _library_strand(paths: list[Path]) -> str:
@@ -117,11 +119,11 @@ def _library_strand(paths: list[Path]) -> str:
 def _read_file(name: str, path: Path, strand: str | None, cells_in: Axis | None, cells: pd.Index | None) -> Quantities:
     if _is_star(path):
         counts = _star_counts(path)
-        return Quantities(_checked(counts[[strand]].to_numpy().T, path), [name], counts[[]], "counts")
-    table = read_table(path)
+        return Quantities(_checked(counts[[strand]].to_numpy().T, path), [name], counts[[]], keys.COUNTS)
+    table = read_table(path, text=NOT_VALUES)
     columns = set(table.columns)
     if {"TPM", "expected_count"} <= columns or {"TPM", "NumReads"} <= columns or {"tpm", "est_counts"} <= columns:
-        table = table.set_axis(pd.Index(table.iloc[:, 0].tolist(), dtype=object))
+        table = table.set_axis(names_in(table.iloc[:, 0]))
         tpm = _checked(as_floats(table.filter(["TPM", "tpm"]), path).T, path)
         of_genes = table.columns[0] == "gene_id" or ".genes." in path.name
         genes = table.filter([] if of_genes else [keys.GENE_ID]).astype(object)
@@ -138,17 +140,18 @@ def _read_file(name: str, path: Path, strand: str | None, cells_in: Axis | None,
         for key, pattern in _GENE_COLUMNS.items():
             if re.fullmatch(pattern, str(header)):
                 genes[key] = [value or None for value in text.tolist()]
-    if (is_tally := genes.index.str.match(_NOT_A_GENE)).any():
+    if (is_tally := begin_with(genes.index, _NOT_A_GENE)).any():
         values, genes = values[:, ~is_tally], genes[~is_tally]
     is_rsem = table.columns.str.endswith(".results").any()  # Its merged matrix holds expected counts.
-    unit = "counts" if is_featurecounts or is_rsem else None
-    are_transcripts = genes.index.str.match(r"ENS[A-Z]*T\d{6}").mean() > 0.5
+    unit = keys.COUNTS if is_featurecounts or is_rsem else None
+    are_transcripts = begin_with(genes.index, r"ENS[A-Z]*T\d{6}").mean() > 0.5
     return Quantities(_checked(values, path), list(names), genes, unit, bool(are_transcripts))
 
 
 def _checked(values: np.ndarray, path: Path) -> sparse.csr_matrix:
-    if not np.isfinite(values).all():
+    matrix = sparse_from_dense(values).tocsr()
+    if not np.isfinite(values := matrix.data).all():
         raise ValueError(f"{path} has missing or infinite values. Write 0 where a gene was not seen.")
     if (values < 0).any():
         raise ValueError(f"{path} has negative values, such as {values.min():g}. Give TPM, not log or scaled values.")
-    return sparse.csr_matrix(values)
+    return matrix

@@ -1,6 +1,5 @@
 """Read STAR's junction files."""
 
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from mudata import MuData
 from pyarrow import csv
-from scipy import sparse
 
 from scsplice._core.columns import runs
 from scsplice._core.docs import shared_params
@@ -16,7 +14,7 @@ from scsplice._core.messages import logger
 from scsplice._core.parallel import thread_map
 from scsplice.io._assemble import assemble
 from scsplice.io._expression import Expression
-from scsplice.io._junctions import Batch, Introns, checked_introns, one_cell
+from scsplice.io._junctions import Batch, Introns, cells_in_turn, checked_introns
 from scsplice.io._paths import File, Files, find_files, reading
 
 SJ_ENDING = r"SJ\.out\.tab"
@@ -68,23 +66,27 @@ def _read_cells(files: dict[str, Path], counted: list[str]) -> list[Batch]:
     for file in files.values():
         if file.with_name(file.name.partition("SJ.out.tab")[0] + "Solo.out").is_dir():
             raise ValueError(f"{file} sums all cells of a STARsolo run. Read it with `sp.io.read_starsolo`.")
-    texts, batches = [], []
+    texts = []
     for file in files.values():
         with reading(file, SJ_FILE):
             texts.append(_text(file))
-    with suppress(ValueError):  # Parsed one by one below, the faulty file gets named.
-        if len(texts) > 1 and all(text.endswith(b"\n") for text in texts if text):
+    return _batches(files, texts, counted)
+
+
+def _batches(files: dict[str, Path], texts: list[bytes], counted: list[str]) -> list[Batch]:
+    try:
+        with reading(next(iter(files.values())), SJ_FILE):
             introns, counts = _parse(b"".join(texts), counted)
-            indptr = np.cumsum([0, *(text.count(b"\n") for text in texts)])
-            if indptr[-1] == len(counts):
-                row = one_cell("", introns, counts)
-                indptr = np.searchsorted(np.flatnonzero(counts), indptr)
-                by_cell = sparse.csr_matrix((row.counts.data, row.counts.indices, indptr), (len(texts), row.counts.nnz))
-                return [Batch(list(files), row.introns, by_cell)]
-    for (name, file), text in zip(files.items(), texts, strict=True):
-        with reading(file, SJ_FILE):
-            batches.append(one_cell(name, *_parse(text, counted)))
-    return batches
+            ends = np.cumsum([text.count(b"\n") for text in texts]) if texts[1:] else np.array([len(counts)])
+            if ends[-1] != len(counts):
+                raise ValueError("it has blank lines")
+            return [cells_in_turn(list(files), introns, counts, ends)]
+    except ValueError:
+        if len(texts) == 1:
+            raise
+    # On its own, a file with blank lines can be read, and a faulty one gets named.
+    pairs = zip(files.items(), texts, strict=True)
+    return [batch for file, text in pairs for batch in _batches(dict([file]), [text], counted)]
 
 
 def read_sj(path: Path, counted: list[str]) -> tuple[Introns, np.ndarray]:
@@ -97,6 +99,7 @@ def _text(path: Path) -> bytes:
         text: bytes = stream.read()
     if text and not text.endswith(b"\n"):
         logger.warning(f"{path} does not end its last line, as STAR would. It may be truncated.")
+        return text + b"\n"
     return text
 
 

@@ -1,10 +1,11 @@
-"""The one reader of tables that people edit. Everything is text until a caller asks for numbers."""
+"""The one reader of tables that people edit. Columns are text unless a caller expects numbers in them."""
 
 import csv as text_csv
 import io
 import re
 import statistics
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,22 +18,26 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from scsplice._core.messages import logger, optional_library
+from scsplice._core.settings import settings
+from scsplice.io._numbers import MISSING, plain_type
 from scsplice.io._paths import File, existing, reading
 
 MAX_BYTES = 8 * 10**9
 MAX_COLUMNS = 500_000
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
 CELL_HEADER = r"(?i)(cell|barcode|sample|run)s?[ _.]?(id|name|barcode)?"
 FEATURE_HEADER = r"(?i)(gene|event|exon|junction|feature|transcript|symbol|tracking)s?[ _.]?(id|name|symbol)?"
 _LONGEST_LINE = 1 << 24
-_HEAD_LINES = 50
+_HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_CHARACTERS = 50, 10, 200_000
+_MOST_INSERTED = 50  # pandas warns past 100.
 _REMEDY = "Save it as UTF-8 CSV, TSV or xlsx, with one header row and rows of equal length."
 
 
-def read_table(path: File, *, header: bool = True) -> pd.DataFrame:
+def read_table(path: File, *, header: bool = True, text: str = ".*") -> pd.DataFrame:
     """Return a table as trimmed text, ``""`` where blank, without its title rows, blank rows and blank columns.
 
     An unnamed first column, as R writes it, is named ``""``. Without `header`, columns are numbered.
+    The first column, and those whose header matches `text`, are always text. The others come as floats if all of
+    them hold plain numbers, which is many times faster. `as_floats` takes either.
     """
     path = existing(path)
     if path.is_dir() or path.stat().st_size > MAX_BYTES:
@@ -51,23 +56,39 @@ def read_table(path: File, *, header: bool = True) -> pd.DataFrame:
         names = [""] * (len(rows[at]) == width - 1) + rows[at] if header else list(map(str, range(width)))
         if any(names[width:]) or len(names) < width:
             raise ValueError(f"its header has {len(names):,} fields, but its rows have {width:,}")
-        body = _body(source, separator, at + header, width)
-    filled = [pc.not_equal(column, "") for column in body]
-    rows_kept = np.zeros(len(body[0]), bool)
-    for flags in filled:
-        rows_kept |= flags.to_numpy()
-    if not rows_kept.any():
+        is_text, sample = re.compile(text).fullmatch, rows[at + header :]
+        first = next((column for column in range(width) if any("".join(row[column : column + 1]) for row in sample)), 0)
+        numeric = [column for column in range(first + 1, width) if names[column] and not is_text(names[column])]
+        kind = plain_type(row[column] for row in sample if len(row) == width for column in numeric)
+        texts, numbers = _body(_unpacked(source()), separator, at + header, width, dict.fromkeys(numeric, kind))
+
+    filled = {column: pc.not_equal(values, "").to_numpy() for column, values in texts.items()}
+    is_filled = np.any(list(filled.values()), axis=0)
+    is_filled[~is_filled] = ~np.isnan(numbers[~is_filled]).all(axis=1)
+    if not is_filled.any():
         raise ValueError(f"{path} has no rows below its header. Give a table with data.")
-    kept = [at for at, flags in enumerate(filled) if (header and names[at]) or pc.any(flags).as_py()]
-    table = pa.table({str(at): body[at] for at in kept})
-    table = (table if rows_kept.all() else table.filter(rows_kept)).to_pandas(types_mapper=pd.ArrowDtype)
-    return table.set_axis(pd.Index([names[at] for at in kept], dtype=object), axis=1)
+    table = pd.DataFrame(numbers, columns=[column for column in range(width) if column not in texts], copy=False)
+    kept = [column for column in texts if (header and names[column]) or filled[column].any()]
+    worded = pd.DataFrame({column: pd.arrays.ArrowExtensionArray(texts[column]) for column in kept}, copy=False)
+    if not numbers.size:
+        table = worded
+    elif len(kept) > _MOST_INSERTED:
+        table = pd.concat([worded, table], axis=1).sort_index(axis=1)
+    else:
+        for column in kept:  # Unlike `concat`, this does not copy the numbers.
+            table.insert(int(table.columns.searchsorted(column)), column, worded[column])
+    table.columns = pd.Index([names[column] for column in table.columns], dtype=object)
+    return table if is_filled.all() else table[is_filled].reset_index(drop=True)
 
 
 def head(stream: pa.NativeFile, most: int = _HEAD_LINES) -> list[str]:
     """Return the first lines of a stream, and close it."""
     with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
-        lines = list(islice(iter(partial(text.readline, _LONGEST_LINE), ""), most))
+        lines, size = [], 0
+        for line in islice(iter(partial(text.readline, _LONGEST_LINE), ""), most):
+            lines.append(line)
+            if (size := size + len(line)) > _HEAD_CHARACTERS and len(lines) >= _FEWEST_HEAD_LINES:
+                break
     if any(len(line) == _LONGEST_LINE or "\0" in line for line in lines):
         raise ValueError(f"it is not UTF-8 text with lines below the limit of {_LONGEST_LINE:,} characters")
     return lines
@@ -90,18 +111,28 @@ def _fields(lines: list[str], separator: str) -> list[list[str]]:
         rows = [next(text_csv.reader([line], delimiter=separator), []) for line in lines]
     except text_csv.Error:  # A wide row is one overlong field under the wrong separator.
         return []
-    return [[] if row and re.match("#[# ]", row[0]) else [field.strip() for field in row] for row in rows]
+    return [[] if row and re.match("#[# ]", row[0]) else list(map(str.strip, row)) for row in rows]
 
 
 def _evenness(lines: list[str], separator: str) -> tuple[int, int]:
     """Count the rows that a separator splits evenly, and at all. `csv.Sniffer` takes decimal commas for separators."""
-    widths = [len(row) for row in _fields(lines, separator) if len(row) > 1]
+    widths = [len(row) for row in _fields([line for line in lines if separator in line], separator) if len(row) > 1]
     return max(map(widths.count, widths), default=0), len(widths)
 
 
 def _is_quoted(lines: list[str]) -> bool:
     """Recognise R's `write.table`, which puts spaces between quoted names."""
     return any('" ' in line for line in lines)
+
+
+def names_in(column: pd.Series | pd.Index) -> pd.Index:
+    """Return a column of text as an index."""
+    return pd.Index(column.to_numpy(dtype=object), dtype=object)
+
+
+def begin_with(names: pd.Index, pattern: str) -> np.ndarray:
+    """Flag the names that begin with a pattern. pandas would search them one at a time."""
+    return pc.match_substring_regex(pa.array(names, pa.string()), f"^(?:{pattern})").to_numpy(zero_copy_only=False)
 
 
 def is_name_header(text: str) -> bool:
@@ -130,69 +161,44 @@ def _header_row(rows: list[list[str]]) -> int:
     raise ValueError("it has no header row")
 
 
-def _body(source: Callable[[], pa.NativeFile], separator: str, skip: int, width: int) -> list[pa.ChunkedArray]:
+def _unpacked(stream: pa.NativeFile) -> pa.Buffer:
+    with stream, pa.BufferOutputStream() as text:
+        while piece := stream.read_buffer(_LONGEST_LINE):
+            text.write(piece)
+            if text.tell() > MAX_BYTES:
+                raise ValueError(f"its text is above the limit of {MAX_BYTES:,} bytes")
+        return text.getvalue()
+
+
+def _body(
+    text: pa.Buffer, separator: str, skip: int, width: int, numeric: dict[int, pa.DataType]
+) -> tuple[dict[int, pa.ChunkedArray], np.ndarray]:
+    """Return the columns of text by position, and the others side by side."""
+
     def skip_blank(row: csv.InvalidRow) -> str:
         return "skip" if not row.text.strip(f' "\t{separator}') or row.text.startswith("#") else "error"
 
-    names = list(map(str, range(width)))
-    batches, size = [], 0
-    with (
-        source() as stream,
-        csv.open_csv(
-            stream,
-            csv.ReadOptions(column_names=names, skip_rows=skip, block_size=_LONGEST_LINE, use_threads=False),
+    def parse(types: dict[int, pa.DataType]) -> tuple[dict[int, pa.ChunkedArray], np.ndarray]:
+        columns = {str(column): types.get(column, pa.string()) for column in range(width)}
+        threads = bool(types) and settings.n_jobs > 1  # Only a parser without threads can name a faulty row.
+        table = csv.read_csv(
+            text,
+            csv.ReadOptions(column_names=list(columns), skip_rows=skip, block_size=_LONGEST_LINE, use_threads=threads),
             csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_blank),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ) as reader,
-    ):
-        for batch in reader:
-            if (size := size + batch.nbytes) > MAX_BYTES:
-                raise ValueError(f"its text is above the limit of {MAX_BYTES:,} bytes")
-            batches.append(pa.record_batch([pc.utf8_trim_whitespace(column) for column in batch.columns], names))
-        return pa.Table.from_batches(batches, reader.schema).columns
-
-
-def as_floats(table: pd.DataFrame, source: object) -> np.ndarray:
-    """Return text as numbers, NaN where missing. Rows are named in errors by their index."""
-    columns = [pa.array(column) for _, column in table.items()]
-    has_commas = any(pc.any(pc.match_substring(column, ",")).as_py() for column in columns)
-    _check_marks(columns, has_commas, source)
-    values, missing = np.empty(table.shape, order="F"), pa.array(MISSING)
-    for at, column in enumerate(columns):
-        # `pc.if_else` garbles a slice of text in older pyarrow.
-        text = column.take(pa.array(np.arange(len(column)), mask=np.asarray(pc.is_in(column, missing))))
-        text = pc.replace_substring(text, ",", ".") if has_commas else text
-        try:
-            values[:, at] = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid as error:
-            given = pd.Series(text.to_pylist(), dtype=object)
-            row = int((pd.to_numeric(given, errors="coerce").isna() & given.notna()).argmax())
-            raise ValueError(
-                f"{source} has {table.iloc[row, at]!r} in row {table.index[row]!r}, column {table.columns[at]!r}, "
-                "where a plain number belongs. Correct it, or remove that row or column."
-            ) from error
-    return values
-
-
-def _check_marks(columns: list[pa.Array], has_commas: bool, source: object) -> None:
-    """Refuse commas and points that may group thousands."""
-
-    def first(pattern: str, unless: str = "^$") -> str | None:
-        for column in columns:
-            fits = pc.and_not(pc.match_substring_regex(column, pattern), pc.match_substring_regex(column, unless))
-            if len(found := column.filter(fits)):
-                return str(found[0])
-        return None
-
-    number, grouped = r"^[+-]?[\d.]*,[\d,.]+([eE][+-]?\d+)?$", r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
-    if has_commas:
-        example = first(number)
-        is_unclear = example and (first(r"^[+-]?[\d,]*\.[\d,]+$") or not first(number, unless=grouped))
-    else:  # No program pads 1.200 with zeros and leaves 3 bare.
-        example = None if first(r"\.|\d{4}", unless=r"^[1-9]\d{0,2}(\.\d{3})+$") else first(r"\.\d\d0$")
-        is_unclear = example and first(r"^[1-9]\d*$")
-    if is_unclear:
-        raise ValueError(
-            f"{source} has {example!r}, whose mark may stand for decimals or thousands. "
-            "Save the numbers with one kind of decimal mark, and without thousands separators."
+            csv.ConvertOptions(column_types=columns, null_values=MISSING),
         )
+        texts = {column: pc.utf8_trim_whitespace(table[column]) for column in range(width) if column not in types}
+        return texts, _side_by_side(table.select(list(types)).to_batches(), (len(table), len(types)))
+
+    with suppress(pa.ArrowInvalid):  # As text, decimal commas can be read, and a slip can be named.
+        if numeric:
+            return parse(numeric)
+    return parse({})
+
+
+def _side_by_side(batches: Iterable[pa.RecordBatch], shape: tuple[int, int]) -> np.ndarray:
+    numbers, done = np.empty(shape, order="F"), 0
+    for batch in filter(len, batches) if numbers.size else ():
+        numbers[done : done + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False)
+        done += len(batch)
+    return numbers

@@ -2,10 +2,10 @@
 
 import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from scsplice._core.files import draft_of
 from scsplice.io._paths import File
 
 # A lone sign is a strand, and a signed number is no formula.
@@ -35,8 +35,6 @@ def write_table(frame: pd.DataFrame, path: File) -> None:
     path = Path(path).expanduser().resolve()
     if path.suffix.lower() in (".xlsx", ".xls"):
         raise ValueError(f"{path} would hold text, not a workbook. Name it .csv or .tsv, which Excel opens too.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder {path.parent} does not exist. Make it first.")
     safe = frame.rename(index=_as_text, columns=_as_text)
     safe = safe.rename_axis(
         index=list(map(_as_text, safe.index.names)), columns=list(map(_as_text, safe.columns.names))
@@ -45,10 +43,8 @@ def write_table(frame: pd.DataFrame, path: File) -> None:
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(at, pd.Series([_as_text(value) for value in frame.iloc[:, at]], dtype=object).to_numpy())
     has_names = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
-    with TemporaryDirectory(dir=path.parent, prefix=".scsplice-") as folder:
-        draft = Path(folder, path.name)
+    with draft_of(path) as draft:
         safe.to_csv(draft, sep="," if ".csv" in path.name.lower() else "\t", index=has_names)
-        draft.replace(path)
 
 
 def _as_text(value: object) -> object:

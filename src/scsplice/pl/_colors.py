@@ -9,6 +9,7 @@ from scsplice._core.resolve import Data
 PSI_COLORMAP = "viridis"
 MISSING = "#d9d9d9"
 INK = "#333333"
+MAIN, ALARM, BEFORE = "#3b75af", "#c53a32", "#9a9a9a"
 MODALITY_COLORS = {
     "excluded": "#3b75af",
     "included": "#c53a32",

@@ -13,7 +13,7 @@ from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data, Groups
 from scsplice._math.selection import is_intermediate, share
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise, summarise_all
 from scsplice.pl._canvas import canvas, name_ticks, side_colorbar
 from scsplice.pl._colors import MISSING, PSI_COLORMAP, group_colors
 from scsplice.pl._labels import event_labels
@@ -164,10 +164,10 @@ def psi_distributions(
     n_groups, cells = len(grouping.names), grouping.codes >= 0
     named = None if events is None else named_events(adata, events)
     observations = Observations(adata, mask=mask, cells=cells, events=named)
-    summary = observations.map(lambda block: summarise(block, np.zeros(adata.n_obs, np.int32), 1), "Mean Psi")
-    mean, rows = summary.mean(summary.psi_sum)[:, 0], np.arange(len(observations.events))
+    summary = observations.map(summarise_all, "Mean Psi")
+    mean, rows = summary.mean(summary.psi_sum), np.arange(len(observations.events))
     if events is None:
-        coverage = (summary.reads if observations.has_counts else summary.n_cells)[:, 0]
+        coverage = summary.reads if observations.has_counts else summary.n_cells
         rows = np.flatnonzero(is_intermediate(mean, intermediate))
         rows = rows[np.argsort(-coverage[rows], kind="stable")[:n_events]]
         if not len(rows):

@@ -13,16 +13,16 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
 from scsplice.get import _voyages
-from scsplice.get._results import results
+from scsplice.get._results import count_modalities, results
 from scsplice.pl._canvas import canvas, side_legend
 from scsplice.pl._colors import INK, MODALITY_COLORS, group_colors, palette
 from scsplice.pl._labels import event_labels
+from scsplice.pl._marks import tidy
 from scsplice.pl._selection import named_events
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TOWARDS = {"SE": "excluded", "NW": "included", "SW": "middle", "NE": "bimodal"}
 _MOST_LABELS = 12
 
 
@@ -70,20 +70,10 @@ def modality(
             ax.barh(rows, widths[name], left=starts[name], color=color, label=name)
         ax.set_yticks(rows, [f"{group} (n={total:,})" for group, total in totals.items()])
         ax.set(xlabel="Share of events" if normalize else "Events", ylim=(len(counts) - 0.5, -0.5))
-        ax.set_title(_titled(f"Modality by {record.params['method']}", record), fontsize="medium")
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(False)
+        tidy(ax, _titled(f"Modality by {record.params['method']}", record))
         if colors:
             side_legend(ax, colors)
     return ax
-
-
-def count_modalities(adata: AnnData, key: str, events: str | Iterable[str] | None = None) -> pd.DataFrame:
-    """Count the labelled events of a modality result, as groups x modalities."""
-    positions = resolve.events(adata, events)
-    tables = {group: table for group, table in store.tables(adata, key).items() if group is not None}
-    counts = {group: table["modality"].iloc[positions].value_counts().to_dict() for group, table in tables.items()}
-    return pd.DataFrame(counts).T.reindex(columns=list(keys.MODALITIES), fill_value=0)
 
 
 @shared_params
@@ -190,13 +180,13 @@ def voyages(
     record = _record(adata, key, "waypoints", mask)
     every = _voyages.voyages(data, a, b, key=key)
     if events is None:
-        moves = every[every["magnitude"] >= min_magnitude]
+        moves = _voyages.large(every, min_magnitude)
         note = f"{len(moves):,} of {len(every):,} events move by {min_magnitude:g} or more"
     else:
         named = adata.var_names[named_events(adata, events)]
         moves = every[every["event"].isin(named)]
         note = f"{len(moves):,} of {len(named):,} events have both waypoints"
-    towards = moves["direction"].astype(object).map(_TOWARDS)
+    towards = moves["direction"].astype(object).map(_voyages.TOWARDS)
     with canvas(ax, show, size=(6, 4.5)) as ax:
         _draw_plane(ax, _titled(f"Voyages from {a} to {b}", record) + f"\n{note}")
         if len(moves):
@@ -210,7 +200,7 @@ def voyages(
                 headwidth=5,
                 alpha=np.clip(150 / len(moves), 0.35, 0.9),
             )
-        if counts := {name: (towards == name).sum() for name in _TOWARDS.values() if (towards == name).any()}:
+        if counts := {name: (towards == name).sum() for name in keys.MODALITIES if (towards == name).any()}:
             side_legend(ax, {f"{name} ({n:,})": MODALITY_COLORS[name] for name, n in counts.items()}, "Towards")
         if events is not None and len(moves) <= _MOST_LABELS:
             labels = event_labels(adata, adata.var_names.get_indexer(moves["event"]))
@@ -264,9 +254,7 @@ def _draw_plane(ax: Axes, title: str) -> None:
         ax.text(x, y, name, color="grey", fontsize="small", va="center")
     ax.set(xlabel="Share of cells with Psi < 0.1", ylabel="Share of cells with Psi ≥ 0.9")
     ax.set(xlim=(-0.04, 1.1), ylim=(-0.09, 1.05), aspect="equal")
-    ax.set_title(title, fontsize="medium")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(False)
+    tidy(ax, title)
 
 
 def _name_point(ax: Axes, label: str, x: float, y: float) -> None:

@@ -12,9 +12,9 @@ from scsplice._core.resolve import Data
 from scsplice.get import _model as model
 from scsplice.get._results import results
 from scsplice.pl._canvas import canvas
-from scsplice.pl._colors import INK, MODALITY_COLORS
-from scsplice.pl._coverage.axes import BEFORE, dots
+from scsplice.pl._colors import BEFORE, INK, MODALITY_COLORS
 from scsplice.pl._labels import event_labels
+from scsplice.pl._marks import dots
 from scsplice.pl._pseudotime import pseudotime
 
 if TYPE_CHECKING:

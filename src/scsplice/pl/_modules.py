@@ -12,7 +12,7 @@ from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data, Groups
 from scsplice._math.summaries import summarise
 from scsplice.get._results import results
-from scsplice.pl._canvas import canvas, name_ticks, side_colorbar
+from scsplice.pl._canvas import canvas, name_ticks, side_colorbar, spaced
 from scsplice.pl._colors import MISSING
 from scsplice.tl._modules import placed_cells
 
@@ -89,7 +89,7 @@ def modules(
         ax.set(xlabel=label, ylabel="Module (events)")
         # Labels of thin bands would print on top of each other.
         middles, names = ends - sizes.to_numpy() / 2, [f"{module:.0f} ({size})" for module, size in sizes.items()]
-        labelled = _spaced(middles, len(table) / 28)
+        labelled = spaced(middles, len(table) / 28)
         ax.set_yticks(middles[labelled], [names[at] for at in labelled], fontsize="small")
         ticks = np.arange(len(bins.names))[:: 1 if groupby else len(bins.names) // 6 + 1]
         name_ticks(ax, ticks + 0.5, [bins.names[at] for at in ticks])
@@ -112,11 +112,3 @@ def _bins(data: Data, order_by: str | None, params: dict[str, Any]) -> tuple[Gro
     names = [f"{mean:.3g}" for mean in np.bincount(positions, known) / np.bincount(positions)]
     axis = column or f"First axis of {params['use_rep']}"
     return Groups(codes, names), f"{axis}, in bins of about {len(known) // len(names):,} cells"
-
-
-def _spaced(positions: np.ndarray, gap: float) -> list[int]:
-    kept = [0]
-    for at, position in enumerate(positions):
-        if position - positions[kept[-1]] >= gap:
-            kept.append(at)
-    return kept

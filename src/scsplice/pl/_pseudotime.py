@@ -12,8 +12,8 @@ from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice.pl._canvas import canvas, side_legend
 from scsplice.pl._colors import INK, MISSING, group_colors
-from scsplice.pl._coverage.axes import dots
 from scsplice.pl._labels import event_labels
+from scsplice.pl._marks import dots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
 from scsplice.get._results import results
 from scsplice.pl._canvas import canvas
-from scsplice.pl._colors import INK
-from scsplice.pl._coverage.axes import BEFORE, MAIN, dots
+from scsplice.pl._colors import BEFORE, INK, MAIN
+from scsplice.pl._marks import dots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from scsplice._core import keys, resolve, store
@@ -14,7 +15,11 @@ from scsplice._core.resolve import Data, Groups
 from scsplice._math.selection import share
 from scsplice.get._results import results
 
-TESTS = ("differential", "kruskal", "trend", "autocorrelation", "psix")
+
+def check_table(table: pd.DataFrame, source: str, *columns: str) -> None:
+    """Refuse anything but the table that a function, such as ``tl.dataset_summary``, returns."""
+    if not isinstance(table, pd.DataFrame) or table.empty or not set(columns) <= set(table):
+        raise ValueError(f"This plot takes the table that `sp.{source}` returns. Run that, and pass its result.")
 
 
 def named_events(adata: AnnData, events: str | Iterable[str], most: int | None = None) -> np.ndarray:
@@ -56,12 +61,6 @@ def shown_values(adata: AnnData, positions: np.ndarray, mask: str | None, layer:
     return Observations(AnnData(shape=values.shape, layers={keys.PSI: values}))
 
 
-def stored_tests(adata: AnnData) -> dict[str, store.Record]:
-    """Return the records of the stored tests, in the order of `TESTS`."""
-    records = store.records(adata)
-    return {key: each for tool in TESTS for key, each in records.items() if each.tool == tool and key in adata.varm}
-
-
 def events_worth_showing(
     adata: AnnData, n_events: int, key: str | None, columns: Iterable[str | None], mask: str | None
 ) -> tuple[np.ndarray, str]:
@@ -71,7 +70,7 @@ def events_worth_showing(
     def is_on(record: store.Record, column: str) -> bool:
         return str(record.params.get("groupby") or record.params.get("key")).rpartition(":")[2] == column
 
-    tests = stored_tests(adata)
+    tests = store.tests(adata)
     matching = [name for column in wanted for name, record in tests.items() if is_on(record, column)]
     for name in [*matching, *tests] if key is None else [key]:
         table = results(adata, name)

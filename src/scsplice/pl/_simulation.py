@@ -11,7 +11,8 @@ from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice
 from scsplice.pl._canvas import canvas, name_ticks, side_legend
 from scsplice.pl._colors import INK, palette
-from scsplice.pl._coverage.axes import plain_log_ticks
+from scsplice.pl._marks import plain_log_ticks
+from scsplice.pl._selection import check_table
 from scsplice.sim._sweeps import half_binary
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def sweep_capture(table: pd.DataFrame, *, ax: Axes | None = None, show: bool | N
     --------
     >>> ax = sp.pl.sweep_capture(sp.sim.sweep_capture([0.02, 0.2], n_genes=50, repeats=2, rng=0))
     """
-    _check_table(table, "sweep_capture", "capture", "molecules", "binary_share")
+    check_table(table, "sim.sweep_capture", "capture", "molecules", "binary_share")
     with canvas(ax, show) as ax:
         _draw_binary_shares(ax, table, "capture", "Capture")
         ax.set(xlabel="Mean molecules in a cell", title="True Psi 0.5")
@@ -58,7 +59,7 @@ def sweep_expression(table: pd.DataFrame, *, ax: Axes | None = None, show: bool 
     --------
     >>> ax = sp.pl.sweep_expression(sp.sim.sweep_expression(0.5, n_genes=50, repeats=2, rng=0))
     """
-    _check_table(table, "sweep_expression", "psi", "molecules", "binary_share")
+    check_table(table, "sim.sweep_expression", "psi", "molecules", "binary_share")
     with canvas(ax, show) as ax:
         colors = _draw_binary_shares(ax, table, "psi", "True Psi")
         halves = half_binary(table).reindex(list(colors))
@@ -91,7 +92,7 @@ def sweep_error(
     >>> ax = sp.pl.sweep_error(sp.sim.sweep_error([0.02, 0.5], n_genes=60, n_cells=50, rng=0), "variance")
     """
     check_choice("statistic", statistic, ("mean", "variance"))
-    _check_table(table, "sweep_error", "capture", f"{statistic}_error")
+    check_table(table, "sim.sweep_error", "capture", f"{statistic}_error")
     errors = {f"{rate:g}": values.dropna() for rate, values in table.groupby("capture")[f"{statistic}_error"]}
     places = np.arange(len(errors))
     with canvas(ax, show) as ax:
@@ -109,11 +110,6 @@ def sweep_error(
         name_ticks(ax, places, list(errors))
         ax.set(xlabel="Capture rate", ylabel=f"Observed minus true {statistic} of Psi")
     return ax
-
-
-def _check_table(table: pd.DataFrame, source: str, *columns: str) -> None:
-    if not isinstance(table, pd.DataFrame) or table.empty or not set(columns) <= set(table):
-        raise ValueError(f"`table` must be the result of `sp.sim.{source}`.")
 
 
 def _draw_binary_shares(ax: Axes, table: pd.DataFrame, by: str, title: str) -> dict[float, str]:

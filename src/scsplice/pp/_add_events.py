@@ -65,16 +65,16 @@ def add_events(
     kept = [data[keys.SPLICING].var] if keys.SPLICING in data.mod and not replace else []
     table = stack_events([without_qc(each) for each in (*kept, table)])
 
-    marks = {}
+    introns, marks = event_introns(table), {}
     if annotation is not None:
         models = axis.read_gene_models(annotation, contigs)
         spans = axis.with_strands(spans, models)
         axis.check_same_genome(spans, models, annotation)
         marks = axis.junction_annotation(spans, models)
-        for key, genes in axis.event_genes(event_introns(table), contigs, models).items():
+        for key, genes in axis.event_genes(introns, contigs, models).items():
             found = pd.Series(genes, index=table.index, dtype=object)
             table[key] = table[key].astype(object).where(table[key].notna(), found) if key in table else found
-    adata = counted_events(junctions, table, inherited_obs(data))
+    adata = counted_events(junctions, table, introns, inherited_obs(data))
     store.record(adata, "add_events", tool="add_events", params={"annotation": annotation, "replace": replace})
     junctions.var = junctions.var.assign(**marks)
     set_modality(data, keys.SPLICING, adata)

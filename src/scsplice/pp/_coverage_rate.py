@@ -8,7 +8,7 @@ from scipy import sparse
 from scsplice._core import columns, keys, resolve, store
 from scsplice._core.checks import as_counts
 from scsplice._core.docs import shared_params
-from scsplice._core.messages import check_choice, logger, missing_step
+from scsplice._core.messages import JUNCTION_SOURCE, check_choice, logger, missing_step
 from scsplice._core.resolve import Data
 from scsplice._math.coverage_rate import mean_of_ratios, ratio_of_sums
 from scsplice.pp._gene_molecules import gene_molecules, take_rows
@@ -58,14 +58,14 @@ def coverage_rate(
             "constitutive junctions, which come from a GTF with protein-coding genes", "sp.pp.find_events(mdata, gtf)"
         )
     molecules = gene_molecules(data, junctions.var.iloc[constitutive])
-    rows = resolve.rows(adata.obs_names, junctions, "The 'junctions' modality")
+    rows = resolve.rows(adata.obs_names, junctions, JUNCTION_SOURCE)
 
     entries = (np.ones(len(constitutive)), (np.arange(len(constitutive)), molecules.genes))
     gene_of_junction = sparse.csc_matrix(entries, shape=(len(constitutive), molecules.counts.shape[1]))
-    reads = as_counts(columns.take(junctions.X, constitutive), "The 'junctions' modality") @ gene_of_junction
+    reads = as_counts(columns.take(junctions.X, constitutive), JUNCTION_SOURCE) @ gene_of_junction
     n_junctions = np.bincount(molecules.genes).astype(float)
-    if "n_constitutive" in junctions.var:  # A junction with no read in any cell has no column, yet it counts.
-        n_junctions[molecules.genes] = junctions.var["n_constitutive"].to_numpy()[constitutive]
+    if keys.N_CONSTITUTIVE in junctions.var:  # A junction with no read in any cell has no column, yet it counts.
+        n_junctions[molecules.genes] = junctions.var[keys.N_CONSTITUTIVE].to_numpy()[constitutive]
     rates, cells = np.full(adata.n_obs, np.nan), molecules.measured
     rates[cells] = _METHODS[method](take_rows(reads.tocsr(), rows[cells]), molecules.counts[cells], n_junctions)
     if np.isnan(rates).all():

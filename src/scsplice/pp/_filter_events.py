@@ -72,7 +72,7 @@ def filter_events(
     check_range("min_groups", min_groups, 0, n_groups)
     observations = Observations(adata)
     if min_reads:
-        observations.require_counts("`min_reads`", "Filter by `min_cells` instead.")
+        resolve.require_counts(adata, "`min_reads`", "Filter by `min_cells` instead.")
 
     def kernel(block: Block) -> Summary:
         return summarise(block, groups.codes, n_groups)

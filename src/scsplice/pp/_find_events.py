@@ -13,13 +13,13 @@ from scsplice._core import columns, keys, resolve, store
 from scsplice._core.checks import as_counts
 from scsplice._core.container import set_modality
 from scsplice._core.docs import shared_params
-from scsplice._core.messages import check_choice, check_range, logger
+from scsplice._core.messages import JUNCTION_SOURCE, check_choice, check_range, logger
 from scsplice._math import splice_graph as graph
 from scsplice._math.splice_graph import SPAN
 from scsplice.io._event_rows import exclusive_exon_rows, rival_intron_rows, skipped_exon_rows, stack_events
 from scsplice.pp import _gene_models as axis
 from scsplice.pp._gene_models import GeneModels
-from scsplice.pp._isoform_counts import JUNCTION_SOURCE, counted_events, event_introns, inherited_obs
+from scsplice.pp._isoform_counts import counted_events, event_introns, inherited_obs
 
 _WITHOUT_ANNOTATION = ("SE", "MXE")
 _LONGEST_NOVEL_EXON = 99  # As in outrigger
@@ -102,11 +102,9 @@ def find_events(
         remedy = "Lower `min_reads`" + ("" if pooled else ", or pass `pooled=True`")
         raise ValueError(f"No {' or '.join(kinds)} event was found: {support}. {remedy}.")
 
-    if models is None:
-        genes = _genes_of_junctions(events, junctions.var)
-    else:
-        genes = axis.event_genes(event_introns(events), contigs, models)
-    adata = counted_events(junctions, events.assign(**genes), inherited_obs(data))
+    used = event_introns(events)
+    genes = _genes_of_junctions(used, junctions.var) if models is None else axis.event_genes(used, contigs, models)
+    adata = counted_events(junctions, events.assign(**genes), used, inherited_obs(data))
     params = {"types": kinds, "min_reads": min_reads, "pooled": pooled, "max_exon_length": max_exon_length}
     store.record(adata, "find_events", tool="find_events", params={"annotation": annotation, **params})
     if models is not None:
@@ -127,10 +125,10 @@ def _chosen_types(types: str | Iterable[str] | None, *, annotated: bool) -> list
     return [kind for kind in possible if kind in chosen]
 
 
-def _genes_of_junctions(events: pd.DataFrame, junctions: pd.DataFrame) -> dict[str, pd.Categorical]:
+def _genes_of_junctions(introns: pd.DataFrame, junctions: pd.DataFrame) -> dict[str, pd.Categorical]:
     place, names = ["chrom", "start", "end"], [keys.GENE_ID, keys.GENE_NAME]
     named = junctions.reindex(columns=[*place, *names]).dropna(subset=names, how="all")
-    genes = event_introns(events).merge(named, on=place).groupby("event")[names].first().reindex(range(len(events)))
+    genes = introns.merge(named, on=place).groupby("event")[names].first().reindex(range(introns["event"].max() + 1))
     return {name: pd.Categorical(genes[name].astype(object)) for name in names}
 
 

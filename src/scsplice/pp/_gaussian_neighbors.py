@@ -64,8 +64,7 @@ def gaussian_neighbors(
            [0.  , 0.37, 1.  ]])
     """
     data = resolve.writable(data, copy)
-    owner, points = _embedding_with_owner(data, use_rep)
-    points = first_columns(points, n_pcs, use_rep)
+    owner, points = _embedding_with_owner(data, use_rep, n_pcs)
     if not np.isfinite(points).all():
         raise ValueError(f"The embedding {use_rep!r} has missing values. Remove those cells, or compute it again.")
     key = "neighbors" if key_added is None else key_added
@@ -95,24 +94,17 @@ def gaussian_neighbors(
     return data if copy else None
 
 
-def first_columns(points: np.ndarray, n_pcs: int | None, use_rep: str) -> np.ndarray:
-    """Cut an embedding to its first `n_pcs` columns."""
-    if n_pcs is not None and not 1 <= n_pcs <= points.shape[1]:
-        raise ValueError(f"`n_pcs` must be from 1 to the {points.shape[1]} columns of {use_rep!r}, not {n_pcs}.")
-    return points[:, :n_pcs]
-
-
 def _bare_name(adata: AnnData, use_rep: str) -> str | None:
     name = use_rep.rpartition(":")[2]
     return next((key for key in (use_rep, name, f"X_{name}") if key in adata.obsm), None)
 
 
-def _embedding_with_owner(data: Data, use_rep: str) -> tuple[AnnData, np.ndarray]:
+def _embedding_with_owner(data: Data, use_rep: str, n_pcs: int | None) -> tuple[AnnData, np.ndarray]:
     """Return the modality that holds an embedding, and the embedding of all of that modality's cells."""
     parts, prefix = resolve.modalities(data), use_rep.partition(":")[0]
     for name in [prefix] if prefix in parts else [keys.RNA, keys.SPLICING]:
         if name in parts and (key := _bare_name(parts[name], use_rep)):
-            return parts[name], resolve.embedding(parts[name], key)
+            return parts[name], resolve.embedding(parts[name], key, n_pcs)
     return resolve.modality(data, keys.SPLICING), resolve.embedding(data, use_rep)  # Names the missing step.
 
 

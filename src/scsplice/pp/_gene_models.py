@@ -6,20 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from scsplice._core import keys
 from scsplice._core.coordinates import standard_contigs
 from scsplice._core.messages import some
-from scsplice._math.splice_graph import SPAN, positions
+from scsplice._math.splice_graph import SPAN, distinct, is_among, positions, site_positions
 from scsplice.io._annotation import read_annotation
 
-N_CONSTITUTIVE = "n_constitutive"
 # Each strand of each contig is a track of this length on one axis, so that a splice site is one integer.
 TRACK = 1 << 36
 STRANDS = pd.Index(["+", "-", "."], dtype=object)
 PLUS, MINUS, UNKNOWN = range(3)
 # With the right genome most junctions in genes use an annotated splice site; with another, next to none do.
 _MIN_ANNOTATED_SHARE = 0.05
+_CODING = 1 << 28  # More than the uses of any gene's splice sites
 
 
 class GeneModels(NamedTuple):
@@ -96,7 +97,7 @@ def _number_pairs(first: pd.Series, second: pd.Series) -> np.ndarray:
 def check_same_genome(junctions: pd.DataFrame, models: GeneModels, path: str | PathLike[str]) -> None:
     """Refuse an annotation whose splice sites the junctions do not use. Either may cover only part of a genome."""
     junctions, exons = on_strand(junctions, PLUS), on_strand(models.exons, PLUS)
-    annotated = ((junctions["start"] - 1).isin(exons["end"]) | (junctions["end"] + 1).isin(exons["start"])).sum()
+    annotated = np.sum(is_among(junctions["start"] - 1, exons["end"]) | is_among(junctions["end"] + 1, exons["start"]))
     in_genes = (_enclosing(junctions, on_strand(models.genes, PLUS)) >= 0).sum()
     if annotated <= _MIN_ANNOTATED_SHARE * in_genes:
         raise ValueError(
@@ -109,13 +110,13 @@ def check_same_genome(junctions: pd.DataFrame, models: GeneModels, path: str | P
 def with_strands(junctions: pd.DataFrame, models: GeneModels | None) -> pd.DataFrame:
     """Give each junction of unknown strand that of the same intron, else of a splice site that it shares."""
     strand = strand_of(junctions["start"])
-    references = [*([] if models is None else [models.introns]), junctions[strand != UNKNOWN].drop_duplicates()]
+    references = [*([] if models is None else [models.introns]), junctions[strand != UNKNOWN]]
 
     def same_intron(spans: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
         return positions(spans["start"], spans["end"], known) >= 0
 
     def same_site(spans: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
-        return (spans["start"].isin(known["start"]) | spans["end"].isin(known["end"])).to_numpy()
+        return is_among(spans["start"], known["start"]) | is_among(spans["end"], known["end"])
 
     for matches in (same_intron, same_site):
         for known in references:
@@ -131,17 +132,24 @@ def genes_of(introns: pd.DataFrame, owners: np.ndarray, models: GeneModels) -> n
     It is the gene with most of their splice sites, then a coding one, then the one whose transcripts use those
     sites most. Without an annotated site, it is a gene around them.
     """
-    votes = []
-    for own, other, step in (("start", "end", -1), ("end", "start", 1)):
-        known = models.exons.groupby([other, "gene"], sort=False).size().reset_index(name="uses")
-        votes.append(pd.DataFrame({"owner": owners, other: introns[own].to_numpy() + step}).merge(known, on=other))
-    tally = pd.concat(votes).groupby(["owner", "gene"], sort=False)["uses"].agg(["size", "sum"]).reset_index()
-    tally["coding"] = models.genes["coding"].to_numpy()[tally["gene"]]
-    best = tally.sort_values(["size", "coding", "sum"], ascending=False).drop_duplicates("owner")
-    genes = np.full(owners.max(initial=-1) + 1, -1)
+    genes, n_genes = np.full(owners.max(initial=-1) + 1, -1), len(models.genes)
     genes[owners] = _enclosing(introns, models.genes)
-    genes[best["owner"]] = best["gene"]
+    # The criteria are the digits of one number: sites, coding, uses, and last the gene itself, counted down.
+    votes = sparse.csr_matrix((len(genes), n_genes), dtype=np.int64)
+    for own, other, step in (("start", "end", -1), ("end", "start", 1)):
+        sites = distinct(models.exons[other])
+        uses = _tally(site_positions(models.exons[other], sites), models.exons["gene"].to_numpy(), len(sites), n_genes)
+        uses.data += 2 * _CODING
+        found = site_positions(introns[own] + step, sites)
+        votes += _tally(owners[found >= 0], found[found >= 0], len(genes), len(sites)) @ uses
+    scores = votes.data + _CODING * models.genes["coding"].to_numpy()[votes.indices]
+    voted = np.flatnonzero(np.diff(votes.indptr))
+    genes[voted] = -np.maximum.reduceat(scores * n_genes - votes.indices, votes.indptr[voted]) % n_genes
     return genes
+
+
+def _tally(rows: np.ndarray, columns: np.ndarray, *shape: int) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(len(rows), np.int64), (rows, columns)), shape=shape)
 
 
 def _enclosing(spans: pd.DataFrame, genes: pd.DataFrame) -> np.ndarray:
@@ -169,7 +177,7 @@ def junction_annotation(junctions: pd.DataFrame, models: GeneModels) -> dict[str
     genes[found >= 0] = models.constitutive["gene"].to_numpy()[found[found >= 0]]
     # A coverage rate must count the constitutive junctions that no cell has a read on, and so have no column.
     per_gene = np.bincount(models.constitutive["gene"], minlength=len(models.genes) + 1).astype(np.int32)
-    return {**gene_columns(genes, models), keys.CONSTITUTIVE: found >= 0, N_CONSTITUTIVE: per_gene[genes]}
+    return {**gene_columns(genes, models), keys.CONSTITUTIVE: found >= 0, keys.N_CONSTITUTIVE: per_gene[genes]}
 
 
 def event_genes(introns: pd.DataFrame, contigs: pd.Series, models: GeneModels) -> dict[str, pd.Categorical]:

@@ -14,9 +14,8 @@ from scsplice._core import columns, keys, resolve
 from scsplice._core.checks import as_counts
 from scsplice._core.container import new_splicing
 from scsplice._core.coordinates import parse_junctions, standard_contigs
-from scsplice._core.messages import logger, some
+from scsplice._core.messages import JUNCTION_SOURCE, logger, some
 
-JUNCTION_SOURCE = "The 'junctions' modality"
 # Columns of `sp.pp.calculate_qc_metrics`, which are wrong for other counts.
 _QC = ["total_reads", "n_observed", "observed_share", "binary_share", "mean_psi", "testable", "well_covered"]
 
@@ -36,7 +35,7 @@ def event_introns(events: pd.DataFrame) -> pd.DataFrame:
     isoforms = []
     for isoform, column in enumerate((keys.INCLUSION_JUNCTIONS, keys.EXCLUSION_JUNCTIONS)):
         introns = parse_junctions(events[column] if column in events else pd.Series([], dtype=object))
-        if len(lacking := events.index.delete(introns["event"].unique())):
+        if len(lacking := events.index[np.bincount(introns["event"], minlength=len(events)) == 0]):
             raise ValueError(
                 f"The events {some(lacking, 3)} have no junctions, as `chrom:start-end:strand`, in `var[{column!r}]`. "
                 "Take events from `sp.pp.find_events` or `sp.io.read_events`."
@@ -67,9 +66,9 @@ def junction_columns(junctions: pd.DataFrame, introns: pd.DataFrame, n_events: i
     return [[matrix(isoform, rank) for rank in ranks] for isoform in np.union1d([0, 1], introns["isoform"])]
 
 
-def counted_events(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
-    """Make the `splicing` modality for some events, in all cells of `junctions`."""
-    introns, umi = event_introns(events), resolve.is_umi(junctions)
+def counted_events(junctions: AnnData, events: pd.DataFrame, introns: pd.DataFrame, obs: pd.DataFrame) -> AnnData:
+    """Make the `splicing` modality for some events and their `event_introns`, in all cells of `junctions`."""
+    umi = resolve.is_umi(junctions)
     inclusion, exclusion = (
         columns.products(partial(_count_isoform, umi=umi), junctions.X, picks)
         for picks in junction_columns(junctions.var, introns, len(events))
@@ -78,11 +77,7 @@ def counted_events(junctions: AnnData, events: pd.DataFrame, obs: pd.DataFrame) 
         name: np.bincount(introns["event"][introns["isoform"] == isoform], minlength=len(events))
         for isoform, name in enumerate((keys.N_INCLUSION, keys.N_EXCLUSION))
     }
-    var = events.assign(**sizes)
-    for name in (keys.INCLUSION_JUNCTIONS, keys.EXCLUSION_JUNCTIONS):  # Spares them a slow natural sort.
-        codes, distinct = pd.factorize(var[name].to_numpy(dtype=object))
-        var[name] = pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object))
-    return new_splicing(inclusion, exclusion, obs=obs, var=var, umi=umi)
+    return new_splicing(inclusion, exclusion, obs=obs, var=events.assign(**sizes), umi=umi)
 
 
 def inherited_obs(mdata: MuData) -> pd.DataFrame:

@@ -13,9 +13,9 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.checks import as_counts, check_unique
 from scsplice._core.container import new_mudata, new_splicing, storable
 from scsplice._core.driver import Observations
-from scsplice._core.messages import logger
+from scsplice._core.messages import JUNCTION_SOURCE, logger
 from scsplice._core.resolve import Data
-from scsplice.pp._isoform_counts import JUNCTION_SOURCE, without_qc
+from scsplice.pp._isoform_counts import without_qc
 
 _PER_CELL = ["n_cells", keys.COVERAGE_RATE, keys.TOTAL_MRNA, keys.CENSUS_OUTLIER]
 
@@ -115,7 +115,7 @@ def _constant_columns(obs: pd.DataFrame, codes: np.ndarray, labels: pd.DataFrame
 
 def _pool_isoforms(adata: AnnData, members: sparse.csc_matrix, obs: pd.DataFrame) -> AnnData:
     observations = Observations(adata)
-    observations.require_counts("Pooling", "Average Psi yourself, from `sp.get.psi`.")
+    resolve.require_counts(adata, "Pooling", "Average Psi yourself, from `sp.get.psi`.")
     sums = observations.each(
         lambda block: [members @ block.matrix(counts) for counts in (block.inclusion, block.exclusion)], "Pooling"
     )
@@ -128,8 +128,7 @@ def _pooled_rates(cells: MuData, members: sparse.csr_matrix) -> np.ndarray:
     weights = np.isfinite(rates).astype(float)
     if resolve.has_column(cells, keys.TOTAL_MRNA):
         weights *= np.nan_to_num(resolve.numbers(cells, keys.TOTAL_MRNA))
-    if resolve.has_column(cells, keys.CENSUS_OUTLIER):
-        weights *= ~resolve.column(cells, keys.CENSUS_OUTLIER).isin([True]).to_numpy()
+    weights *= ~resolve.census_outliers(cells)
     totals = members @ weights
     return members @ (weights * np.nan_to_num(rates)) / np.where(totals > 0, totals, np.nan)
 
@@ -156,7 +155,7 @@ def _pool_expression(rna: AnnData, members: sparse.csr_matrix, obs: pd.DataFrame
         obs[keys.TOTAL_MRNA] = layers[keys.MRNA] @ np.ones(rna.n_vars)
         obs[keys.CENSUS_OUTLIER] = trusted.getnnz(axis=1) == 0
     # X may have been logged or scaled since it was read, so a layer on the linear scale is preferred.
-    if (linear := next((name for name in (keys.TPM, "counts") if name in layers), None)) is not None:
+    if (linear := next((name for name in (keys.TPM, keys.COUNTS) if name in layers), None)) is not None:
         values = layers[linear].copy()
     elif is_counts(rna.X):
         values = members @ rna.X

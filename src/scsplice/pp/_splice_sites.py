@@ -77,7 +77,7 @@ def validate_splice_sites(
         )
     valid = found.isin(allowed).groupby(introns["event"]).all().to_numpy()
     store.record(adata, key_added, tool="validate_splice_sites", params={"genome": genome, "motifs": allowed})
-    adata.var["splice_sites"] = pd.Categorical(found.groupby(introns["event"]).agg(",".join).astype(object))
+    adata.var["splice_sites"] = pd.Categorical((found + ",").groupby(introns["event"]).sum().str[:-1].astype(object))
     adata.var[key_added] = valid
     (logger.info if valid.any() else logger.warning)(
         f"{valid.sum():,} of {len(valid):,} events have valid splice sites."

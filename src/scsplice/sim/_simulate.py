@@ -210,5 +210,5 @@ def _assemble(
     splicing.varm[EXONS] = loci.exons.reshape(len(var), -1)
 
     rna = AnnData(counts.tpm, obs=obs[[]], var=storable(loci.genes), layers={keys.TPM: counts.tpm.copy()})
-    junctions = AnnData(counts.junctions, obs=obs[[]], var=storable(loci.junctions), uns={keys.UMI: umi})
+    junctions = AnnData(counts.junctions.tocsc(), obs=obs[[]], var=storable(loci.junctions), uns={keys.UMI: umi})
     return new_mudata({keys.RNA: rna, keys.JUNCTIONS: junctions, keys.SPLICING: splicing})

@@ -3,7 +3,6 @@
 import csv
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from mudata import MuData
 from scipy import sparse
 
 from scsplice._core import keys, resolve
+from scsplice._core.files import hidden_folder
 from scsplice.sim._library import READ_LENGTH
 from scsplice.sim._loci import CASSETTE, EXONS
 
@@ -46,7 +46,7 @@ def write_star(mdata: MuData, folder: str | PathLike[str]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{str(folder)!r} is in use. Give a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".scsplice-") as name:
+    with hidden_folder(folder) as name:
         staging = Path(name)
         _write_junctions(junctions, staging / "star")
         _gtf_rows(splicing).to_csv(staging / "genes.gtf", sep="\t", header=False, index=False, quoting=csv.QUOTE_NONE)

@@ -16,7 +16,7 @@ from scsplice._core.resolve import Data, Graph
 from scsplice._math import fdr, geary
 from scsplice._math.molecules import autocorrelation as weighted_test
 from scsplice._math.molecules import weights
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise_all
 from scsplice.tl._technical import technical_model
 
 Columns = dict[str, np.ndarray]
@@ -74,8 +74,8 @@ def autocorrelation(
     adata = resolve.splicing(data)
     params = {"method": method, "neighbors_key": neighbors_key, "min_cells": min_cells, "mask": mask}
     if method == "molecules":
-        Observations(adata).require_counts(
-            "`method='molecules'`", "`method='geary'` works on Psi alone, and so does `sp.tl.kruskal`."
+        resolve.require_counts(
+            adata, "`method='molecules'`", "`method='geary'` works on Psi alone, and so does `sp.tl.kruskal`."
         )
         columns = _by_molecules(data, resolve.graph(data, neighbors_key), mask, min_cells)
     else:
@@ -123,16 +123,16 @@ def _by_geary(
         logger.info(
             f"Left out {lost:,} cells whose Psi does not vary between events, so that they cannot be standardised."
         )
-    pairs, one_group = geary.pairs(graph.weights), np.zeros(adata.n_obs, np.int32)
+    pairs = geary.pairs(graph.weights)
 
     def standardised(block: Block) -> np.ndarray:
         return (block.dense_psi() - centre[:, None]) / scale[:, None]
 
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
-        summary, at = summarise(block, one_group, 1), np.arange(len(block.events))
+        summary, at = summarise_all(block), np.arange(len(block.events))
         tiles = np.array_split(at, len(at) // geary.TILE + 1)
         scores = [geary.scores(standardised(block.of_events(tile)), pairs) for tile in tiles]
-        return np.concatenate(scores), summary.n_cells[:, 0], summary.mean(summary.psi_sum)[:, 0]
+        return np.concatenate(scores), summary.n_cells, summary.mean(summary.psi_sum)
 
     score, n_cells, mean = Observations(adata, mask=mask, cells=cells).map(kernel, "Geary's C")
     # An event that shows one isoform only would be scored on the cells' centres and scales alone.

@@ -83,7 +83,7 @@ def differential(
     donors = resolve.groups(data, replicate)
     cells = (groups.codes >= 0) & (donors.codes >= 0) & adjusted.known()
     observations = Observations(adata, mask=mask, cells=cells)
-    observations.require_counts("`sp.tl.differential`", "`sp.tl.kruskal` works on Psi alone.")
+    resolve.require_counts(adata, "`sp.tl.differential`", "`sp.tl.kruskal` works on Psi alone.")
     if len(np.unique(groups.codes[cells])) < 2:
         raise ValueError(
             f"{groupby!r} has fewer than two groups, so there is nothing to compare. Choose another column."

@@ -13,9 +13,9 @@ from scsplice._core.checks import as_counts
 from scsplice._core.columns import is_lazy, take
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
-from scsplice._core.messages import check_range
+from scsplice._core.messages import JUNCTION_SOURCE, check_range
 from scsplice._math.junction_cases import junction_cases
-from scsplice.pp._isoform_counts import JUNCTION_SOURCE, event_introns, junction_columns
+from scsplice.pp._isoform_counts import event_introns, junction_columns
 from scsplice.tl._filters import write_flags
 
 _FOREIGN = 2  # Beside the isoforms 0 and 1
@@ -65,7 +65,7 @@ def filter_junctions(
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
     observations = Observations(adata)
-    observations.require_counts("The junction filter")
+    resolve.require_counts(adata, "The junction filter")
     reads = _junction_reads(data)
 
     def judge(block: Block) -> tuple[np.ndarray, np.ndarray]:

@@ -60,7 +60,7 @@ def filter_molecules(
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
     observations = Observations(adata)
-    observations.require_counts("The molecule filter")
+    resolve.require_counts(adata, "The molecule filter")
     if resolve.is_umi(adata):
         rules: list[Rule] = [lambda block: reads(block) >= min_molecules]
     else:
@@ -106,7 +106,7 @@ def filter_reads(
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
     observations = Observations(adata)
-    observations.require_counts("The read filter")
+    resolve.require_counts(adata, "The read filter")
     depth = Block.depth if scaled else reads
     rules: list[Rule] = [lambda block: depth(block) >= min_reads]
     params = {"min_reads": min_reads, "scaled": scaled}

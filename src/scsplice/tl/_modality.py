@@ -86,9 +86,12 @@ def modality(
 
 
 def _by_molecules(data: Data, observations: Observations, groups: Groups) -> tuple[np.ndarray, np.ndarray, Fields]:
-    observations.require_counts("`method='molecules'`", "`method='anchor'` and `method='quartiles'` work on Psi alone.")
+    adata = resolve.splicing(data)
+    resolve.require_counts(
+        adata, "`method='molecules'`", "`method='anchor'` and `method='quartiles'` work on Psi alone."
+    )
     technical, codes, n_groups = technical_model(data), groups.codes, len(groups.names)
-    judge = shapes.Judge(technical, sorted(set(zip(*junctions_per_isoform(resolve.splicing(data)), strict=True))))
+    judge = shapes.Judge(technical, sorted(set(zip(*junctions_per_isoform(adata), strict=True))))
     kappa = technical.kappa()
 
     def kernel(block: Block) -> tuple[np.ndarray, ...]:

@@ -13,7 +13,7 @@ from scsplice._core.messages import check_range, logger, missing_step, warn
 from scsplice._core.resolve import Data
 from scsplice._math import modules as clustering
 from scsplice._math.neighbor_mean import neighbor_mean
-from scsplice.tl._neighborhoods import embedded_cells, neighborhoods
+from scsplice.tl._neighborhoods import neighborhoods
 
 _SOURCES = ("psix", "autocorrelation", "trend")
 # The correlations take memory with the square of this.
@@ -119,7 +119,7 @@ def placed_cells(data: Data, space: dict[str, Any]) -> np.ndarray:
     """Return where the cells lie in the embedding or along the column that the stored parameters name."""
     if space["column"] is not None:
         return resolve.numbers(data, space["column"])[:, None]
-    return embedded_cells(data, space["use_rep"], space["n_pcs"])
+    return resolve.embedding(data, space["use_rep"], space["n_pcs"])
 
 
 def _default_neighbors(points: np.ndarray, n_observed: np.ndarray) -> int:

@@ -3,15 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from scsplice._core import resolve
-from scsplice._core.resolve import Data, Graph
+from scsplice._core.resolve import Graph
 from scsplice._math.gaussian_graph import gaussian_weights, nearest_others
-from scsplice.pp._gaussian_neighbors import first_columns, neighbor_count
-
-
-def embedded_cells(data: Data, use_rep: str, n_pcs: int | None) -> np.ndarray:
-    """Return the first `n_pcs` columns of an embedding, NaN for the cells that it lacks."""
-    return first_columns(resolve.embedding(data, use_rep), n_pcs, use_rep)
+from scsplice.pp._gaussian_neighbors import neighbor_count
 
 
 def neighborhoods(points: np.ndarray, n_neighbors: int) -> Graph:

@@ -10,7 +10,7 @@ from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._math import fdr, psix_null
 from scsplice._math.psix import score, whole_molecules
-from scsplice.tl._neighborhoods import embedded_cells, neighborhoods
+from scsplice.tl._neighborhoods import neighborhoods
 from scsplice.tl._technical import given_rates, technical_model
 
 
@@ -82,11 +82,11 @@ def psix(
     check_range("n_permutations", n_permutations, 0, 1_000_000)
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    Observations(adata, mask=mask).require_counts(
-        "Psix", "Use `sp.tl.autocorrelation(data, method='geary')` or `sp.tl.kruskal`, which work on Psi alone."
+    resolve.require_counts(
+        adata, "Psix", "Use `sp.tl.autocorrelation(data, method='geary')` or `sp.tl.kruskal`, which work on Psi alone."
     )
     seeds = np.random.default_rng(rng).integers(2**64, size=adata.n_vars, dtype=np.uint64)
-    graph = neighborhoods(embedded_cells(data, use_rep, n_pcs), n_neighbors)
+    graph = neighborhoods(resolve.embedding(data, use_rep, n_pcs), n_neighbors)
     observations, rates = Observations(adata, mask=mask, cells=graph.cells), _rates(data)
 
     def molecules(block: Block) -> np.ndarray:

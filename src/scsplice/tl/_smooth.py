@@ -53,7 +53,7 @@ def smooth(
             f"Smoothing {adata.n_obs:,} cells x {adata.n_vars:,} events would take {size * 8e-9:.2g} GB. "
             "Keep only the events to draw, as in `mdata[:, events].copy()`, or raise `sp.settings.max_dense_size`."
         )
-    Observations(adata).require_counts("`sp.tl.smooth`", "`sp.pl.embedding` and `sp.pl.heatmap` show Psi as it is.")
+    resolve.require_counts(adata, "`sp.tl.smooth`", "`sp.pl.embedding` and `sp.pl.heatmap` show Psi as it is.")
     graph = resolve.graph(data, neighbors_key)
     observations = Observations(adata, mask=mask, cells=graph.cells)
     near, kappa = smoothing.neighbourhoods(graph.weights), technical_model(data).kappa()

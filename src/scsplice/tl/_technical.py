@@ -5,7 +5,6 @@ import pandas as pd
 from anndata import AnnData
 
 from scsplice._core import keys, resolve, store
-from scsplice._core.block import Block
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations, junctions_per_isoform
 from scsplice._core.messages import logger, warn
@@ -13,7 +12,7 @@ from scsplice._core.resolve import Data
 from scsplice._math.molecules import cell_rates
 from scsplice._math.molecules.bias import isoform_bias
 from scsplice._math.molecules.technical import RateFit, Technical, fit_rate
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise_all
 
 TECHNICAL, FITTED_RATE, FITTED_READS = "technical", "fitted_coverage_rate", "fitted_reads"
 _SAMPLE_EVENTS, _SAMPLE_ENTRIES, _CHECKED_EVENTS = 600, 500_000, 32
@@ -64,8 +63,8 @@ def given_rates(data: Data) -> pd.Series | None:
     if resolve.is_umi(adata) or not resolve.has_column(data, keys.COVERAGE_RATE):
         return None
     rates = pd.Series(resolve.coverage_rates(data), index=adata.obs_names)
-    if keys.COVERAGE_RATE in store.records(adata) and resolve.has_column(data, keys.CENSUS_OUTLIER):
-        rates = rates.mask(resolve.column(data, keys.CENSUS_OUTLIER).isin([True]))
+    if keys.COVERAGE_RATE in store.records(adata):
+        rates = rates.mask(resolve.census_outliers(data))
     return rates
 
 
@@ -81,23 +80,18 @@ def _is_current(adata: AnnData, given: pd.Series | None) -> bool:
         return False
     # A fit outlives the removal of events, but not a change of their counts.
     events = np.arange(adata.n_vars)[:: adata.n_vars // _CHECKED_EVENTS + 1]
-    reads = Observations(adata, events=events).map(_totals, "Checking the fit")[2]
+    reads = Observations(adata, events=events).map(summarise_all, "Checking the fit").reads
     return np.array_equal(reads, adata.var[FITTED_READS].to_numpy()[events])
-
-
-def _totals(block: Block) -> tuple[np.ndarray, ...]:
-    summary = summarise(block, np.zeros(block.n_cells, np.int32), 1)
-    return summary.n_cells[:, 0], summary.psi_sum[:, 0], summary.reads[:, 0]
 
 
 def _fit(adata: AnnData, given: pd.Series | None, *, store_fit: bool) -> Technical:
     observations = Observations(adata)
-    observations.require_counts("The molecule model")
+    resolve.require_counts(adata, "The molecule model")
     per_cell, per_event = np.zeros(()), []
-    for of_cells, totals in observations.each(lambda block: (cell_rates.totals(block), _totals(block)), "Depth"):
+    for of_cells, totals in observations.each(lambda block: (cell_rates.totals(block), summarise_all(block)), "Depth"):
         per_cell = per_cell + of_cells
         per_event.append(totals)
-    n_cells, psi_sum, reads = (np.concatenate(field) for field in zip(*per_event, strict=True))
+    n_cells, psi_sum, _, _, reads = map(np.concatenate, zip(*per_event, strict=True))
 
     if resolve.is_umi(adata):
         technical, source = Technical(np.ones(adata.n_obs), None, 0.0, 0.0), "UMIs"

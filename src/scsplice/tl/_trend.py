@@ -67,8 +67,8 @@ def trend(
     """
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    Observations(adata, mask=mask).require_counts(
-        "`sp.tl.trend`", "`sp.tl.kruskal` on bins and `sp.tl.autocorrelation(method='geary')` work on Psi alone."
+    resolve.require_counts(
+        adata, "`sp.tl.trend`", "`sp.tl.kruskal` on bins and `sp.tl.autocorrelation(method='geary')` work on Psi alone."
     )
     model = trend_model(data, key, covariates, store_fit=True)
 

@@ -6,7 +6,7 @@ from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise_ends
 
 
 @shared_params
@@ -48,7 +48,7 @@ def waypoints(
     data = resolve.writable(data, copy)
     adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
     summary = Observations(adata, mask=mask).map(
-        lambda block: summarise(block, groups.codes, len(groups.names), np.nextafter(0.1, 0), 0.9),
+        lambda block: summarise_ends(block, groups.codes, len(groups.names)),
         "Waypoints",
     )
     x, y = (np.where(summary.n_cells >= min_cells, summary.mean(n), np.nan) for n in (summary.n_low, summary.n_high))

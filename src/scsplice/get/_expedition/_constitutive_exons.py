@@ -10,7 +10,7 @@ from scsplice._core import keys, resolve
 from scsplice._core.checks import as_counts
 from scsplice._core.coordinates import junction_ids, parse_junctions, standard_contigs
 from scsplice._core.docs import shared_params
-from scsplice._core.messages import some, warn
+from scsplice._core.messages import JUNCTION_SOURCE, some, warn
 from scsplice._core.resolve import Data
 from scsplice.io._annotation import read_annotation
 
@@ -63,8 +63,8 @@ def constitutive_exons(
     if min_reads < 1 or min_cells < 1:
         raise ValueError(f"`min_reads` and `min_cells` must be at least 1, not {min_reads} and {min_cells}.")
     adata, junctions = resolve.splicing(data), resolve.modality(data, keys.JUNCTIONS)
-    groups, rows = resolve.groups(data, groupby), resolve.rows(adata.obs_names, junctions, "The 'junctions' modality")
-    deep = as_counts(junctions.X, "The 'junctions' modality") >= min_reads
+    groups, rows = resolve.groups(data, groupby), resolve.rows(adata.obs_names, junctions, JUNCTION_SOURCE)
+    deep = as_counts(junctions.X, JUNCTION_SOURCE) >= min_reads
     introns = _on_strands(junctions.var[_PLACE].assign(column=np.arange(junctions.n_vars)))
     exons = _on_strands(read_annotation(annotation).query("strand in ['+', '-']").drop_duplicates(_PLACE))
     if not exons["contig"].isin(introns["contig"]).any():

@@ -12,7 +12,7 @@ from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._math.selection import share
 from scsplice.get._results import results
-from scsplice.get._voyages import DIRECTIONS, TOWARDS, voyages
+from scsplice.get._voyages import DIRECTIONS, TOWARDS, large, voyages
 from scsplice.tl._expedition._expression import log2_tpm
 from scsplice.tl._expedition._labels import stored_labels
 
@@ -44,8 +44,9 @@ def voyage_counts(data: Data, a: str, b: str, *, min_magnitude: float = 0.2, key
     """
     check_range("min_magnitude", min_magnitude)
     moves = voyages(data, a, b, key=key)
-    is_large = moves["magnitude"].round(12) >= min_magnitude  # 0.3 - 0.1 falls just short of 0.2.
-    n_events, n_large = (each["direction"].value_counts(sort=False).to_numpy() for each in (moves, moves[is_large]))
+    n_events, n_large = (
+        each["direction"].value_counts(sort=False).to_numpy() for each in (moves, large(moves, min_magnitude))
+    )
     table = pd.DataFrame({"direction": DIRECTIONS, "towards": [TOWARDS[direction] for direction in DIRECTIONS]})
     return table.assign(n_events=n_events, n_large=n_large, share=share(n_large, n_large.sum()))
 

@@ -9,6 +9,7 @@ from scsplice._core import keys, resolve
 from scsplice._core.checks import check_unique
 from scsplice._core.container import storable
 from scsplice._core.docs import shared_params
+from scsplice._core.files import draft_of
 from scsplice._core.messages import missing_step, some
 from scsplice._core.resolve import Data
 from scsplice.io._paths import File
@@ -69,4 +70,5 @@ def write_proteins(data: Data, path: File, *, overwrite: bool = False) -> None:
         raise FileExistsError(f"{path} exists. Choose another name, or pass `overwrite=True`.")
     pairs = zip(table["transcript"].to_numpy().ravel(), table["protein"].to_numpy().ravel(), strict=True)
     entries = {name: f">{name}\n{protein}\n" for name, protein in pairs if pd.notna(protein)}
-    path.write_text("".join(entries.values()), encoding="utf-8")
+    with draft_of(path) as draft:
+        draft.write_text("".join(entries.values()), encoding="utf-8")

@@ -7,10 +7,10 @@ import pandas as pd
 
 from scsplice._core.checks import check_unique
 from scsplice._core.messages import some, unknown
+from scsplice.io._numbers import MISSING, NUMBER, as_floats
 from scsplice.io._paths import File
-from scsplice.io._tables import MISSING, as_floats, read_table
+from scsplice.io._tables import read_table
 
-_NUMBER = r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?"
 _GENE_HEADERS = (r"(?i)(ensembl[ _.])?gene[ _.]?(stable )?ids?", r"(?i)(gene[ _.]?)?symbols?|genes?([ _.]?names?)?")
 
 
@@ -28,7 +28,7 @@ def read_gene_table(table: File | pd.DataFrame, gene_column: str | None) -> tupl
 def _rows(table: File | pd.DataFrame, what: str, *, header: bool = True) -> tuple[pd.DataFrame, str]:
     if not isinstance(table, pd.DataFrame):
         rows, source = read_table(table, header=header), str(table)
-        if header and (numbers := [name for name in rows if re.fullmatch(_NUMBER, name)]):
+        if header and (numbers := [name for name in rows if re.fullmatch(NUMBER, name)]):
             raise ValueError(f"{source} has {some(numbers)} where the names of columns belong. Add a header row.")
     else:
         has_names = table.index.dtype.kind not in "iu" and table.index.name not in table
@@ -50,7 +50,7 @@ def _with_numbers(rows: pd.DataFrame, source: str) -> pd.DataFrame:
     columns = {}
     for name, text in rows.items():
         is_given = ~text.isin(MISSING).to_numpy(dtype=bool)
-        is_numeric = 2 * text[is_given].str.fullmatch(_NUMBER).sum() > is_given.sum()
+        is_numeric = 2 * text[is_given].str.fullmatch(NUMBER).sum() > is_given.sum()
         values = text.to_numpy(dtype=object)
         columns[name] = (
             as_floats(text.to_frame(), source)[:, 0] if is_numeric else np.where(is_given, values, np.array(None))

@@ -12,8 +12,8 @@ from scsplice._core.docs import shared_params
 from scsplice._core.messages import missing_step
 from scsplice._core.resolve import Data
 from scsplice.pl._canvas import canvas, name_ticks
-from scsplice.pl._colors import INK, group_colors
-from scsplice.pl._coverage.axes import ALARM, dots, plain_log_ticks
+from scsplice.pl._colors import ALARM, INK, group_colors
+from scsplice.pl._marks import dots, plain_log_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,9 +77,7 @@ def _strips(ax: Axes, data: Data, groupby: str | None, values: np.ndarray, label
     known = (values > 0) & (groups.codes >= 0)
     if not known.any():
         raise ValueError(f"No cell has a value to draw for '{label}'. Run `sp.pp.census` and `sp.pp.coverage_rate`.")
-    outlier = np.zeros(len(values), dtype=bool)
-    if resolve.has_column(data, keys.CENSUS_OUTLIER):
-        outlier = known & resolve.column(data, keys.CENSUS_OUTLIER).isin([True]).to_numpy()
+    outlier = known & resolve.census_outliers(data)
     x = groups.codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(values))
     for code, name in enumerate(groups.names):
         cells = known & (groups.codes == code)

@@ -11,7 +11,8 @@ from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice
 from scsplice._core.resolve import Data
 from scsplice.pl._canvas import canvas, side_colorbar
-from scsplice.pl._coverage.axes import MAIN, dots, plain_log_ticks
+from scsplice.pl._colors import MAIN
+from scsplice.pl._marks import dots, plain_log_ticks
 from scsplice.pp._gene_molecules import gene_molecules
 from scsplice.tl._coverage.binary_share import coverage_correlation, measure_binary
 

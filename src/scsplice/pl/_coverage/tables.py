@@ -10,8 +10,9 @@ import pandas as pd
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice
 from scsplice.pl._canvas import canvas
-from scsplice.pl._colors import INK, palette
-from scsplice.pl._coverage.axes import BEFORE, MAIN, plain_log_ticks
+from scsplice.pl._colors import BEFORE, INK, MAIN, palette
+from scsplice.pl._marks import plain_log_ticks
+from scsplice.pl._selection import check_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +44,7 @@ def bimodality_table(table: pd.DataFrame, *, ax: Axes | None = None, show: bool 
     >>> sp.tl.filter_reads(mdata)
     >>> ax = sp.pl.bimodality_table(sp.tl.bimodality_table(mdata, "group", mask="enough_reads"))
     """
-    _check_table(table, "bimodality_table", "selected_bimodal_share")
+    check_table(table, "tl.bimodality_table", "selected_bimodal_share")
 
     def counts(part: str, whole: str) -> list[str]:
         return [f"{k:,} of {n:,}" if n else "no events" for k, n in zip(table[part], table[whole], strict=True)]
@@ -75,7 +76,7 @@ def dataset_summary(table: pd.DataFrame, *, ax: Axes | None = None, show: bool |
     >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, rng=0)
     >>> ax = sp.pl.dataset_summary(sp.tl.dataset_summary(mdata, "group"))
     """
-    _check_table(table, "dataset_summary", "reads_per_event")
+    check_table(table, "tl.dataset_summary", "reads_per_event")
     names, notes = [], []
     for row in table.to_dict("records"):
         names.append(f"{row['group']}\n{row['n_cells']:,} cells")
@@ -115,7 +116,7 @@ def evaluate_filter(
     >>> sp.tl.kruskal(mdata, "group")
     >>> ax = sp.pl.evaluate_filter(sp.tl.evaluate_filter(mdata, mask="enough_reads"), "precision")
     """
-    _check_table(table, "evaluate_filter", "specificity")
+    check_table(table, "tl.evaluate_filter", "specificity")
     check_choice("score", score, _SCORES)
     filters = table.groupby("mask", sort=False, observed=True)
     with canvas(ax, show) as ax:
@@ -151,7 +152,7 @@ def burst_regression(table: pd.DataFrame, *, ax: Axes | None = None, show: bool 
     >>> events = pd.DataFrame(values, columns=["binary_share", "size", "frequency", "mean_reads"])
     >>> ax = sp.pl.burst_regression(sp.tl.burst_regression(events))
     """
-    _check_table(table, "burst_regression", "r_squared")
+    check_table(table, "tl.burst_regression", "r_squared")
     with canvas(ax, show, size=(5, 2.6)) as ax:
         colors = np.where(table["model"].str.contains("reads"), MAIN, BEFORE)
         bars = ax.barh(np.arange(len(table)), table["r_squared"], color=colors, tick_label=table["model"])
@@ -160,11 +161,6 @@ def burst_regression(table: pd.DataFrame, *, ax: Axes | None = None, show: bool 
         ax.set_title(f"{table['n_events'].max():,} events", fontsize="medium")
         ax.invert_yaxis()
     return ax
-
-
-def _check_table(table: pd.DataFrame, tool: str, column: str) -> None:
-    if not isinstance(table, pd.DataFrame) or column not in table or table.empty:
-        raise ValueError(f"This plot takes the table that `sp.tl.{tool}` returns. Run that, and pass its result.")
 
 
 def _paired_bars(ax: Axes, names: pd.Series, *series: tuple[str, pd.Series, list[str]]) -> None:

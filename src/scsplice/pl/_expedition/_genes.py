@@ -16,8 +16,8 @@ from scsplice.get._results import results
 from scsplice.pl._canvas import canvas, side_colorbar, side_legend
 from scsplice.pl._colors import INK, MISSING, PSI_COLORMAP, group_colors
 from scsplice.pl._labels import event_labels
+from scsplice.pl._marks import tidy
 from scsplice.pl._selection import chosen_groups
-from scsplice.tl._expedition._correlated_genes import cells_of_group
 from scsplice.tl._expedition._expression import aligned_expression, gene_positions, gene_symbols, is_logged
 
 if TYPE_CHECKING:
@@ -196,8 +196,7 @@ def psi_vs_gene(
         fills = to_rgba_array(list(colors.values()))[chosen.codes[found.cells[order]]]
         ax.scatter(found.expression[order, 0], found.psi[order], c=fills, alpha=0.7, **_dot_style(len(order)))
         ax.set(xlabel=f"{found.genes[0]} (log expression)", ylabel="Psi", ylim=(-0.04, 1.04))
-        ax.set_title(f"{found.title}\n{len(order):,} observed cells", fontsize="medium")
-        ax.spines[["top", "right"]].set_visible(False)
+        tidy(ax, f"{found.title}\n{len(order):,} observed cells")
         if groupby is not None:
             side_legend(ax, colors)
     return ax
@@ -257,7 +256,7 @@ def _hits(data: Data, event: str, min_score: float, max_fdr: float, n_genes: int
             f"No gene follows {event!r}: the best has a score of {rows['score'].iloc[0]:.2f} and an FDR of "
             f"{rows['pval_adj'].iloc[0]:.2g}. Lower `min_score`, or raise `max_fdr`."
         )
-    cells = cells_of_group(data, params["groupby"], params["group"])
+    cells = resolve.cells_of_group(data, params["groupby"], params["group"])
     return _observed(data, event, hits["gene"], cells, params["layer"], params["mask"])
 
 

@@ -15,6 +15,8 @@ from scsplice._core.resolve import Data
 from scsplice.get._expedition import _shares
 from scsplice.pl._canvas import canvas, name_ticks, side_legend
 from scsplice.pl._colors import INK, MODALITY_COLORS
+from scsplice.pl._marks import tidy
+from scsplice.pl._selection import check_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -126,7 +128,7 @@ def permuted_modalities(table: pd.DataFrame, *, ax: Axes | None = None, show: bo
     >>> sp.tl.modality(mdata, "group", method="anchor")
     >>> ax = sp.pl.permuted_modalities(sp.tl.permuted_modalities(mdata, n_rounds=5))
     """
-    _check_table(table, "permuted", "permuted_modalities")
+    check_table(table, "tl.permuted_modalities", "permuted")
     table = table.dropna(subset="observed")
     with canvas(ax, show, size=(6.5, 3.5)) as ax:
         x, colors = _grouped_bars(ax, table, "observed")
@@ -158,7 +160,7 @@ def modality_robustness(
     >>> sp.tl.modality(mdata, "group", method="anchor")
     >>> ax = sp.pl.modality_robustness(sp.tl.modality_robustness(mdata, n_rounds=1))
     """
-    _check_table(table, "unchanged", "modality_robustness")
+    check_table(table, "tl.modality_robustness", "unchanged")
     table = _of_group(table, group).assign(n_kept=lambda rows: rows["unchanged"] * rows["n_events"])
     totals = table.groupby(["modality", "noise"], observed=True)[["n_kept", "n_events"]].sum().reset_index()
     with canvas(ax, show, size=(6, 3.5)) as ax:
@@ -169,11 +171,6 @@ def modality_robustness(
         ax.set(xlabel="Share of observations replaced by noise", ylabel="Share of labels unchanged", ylim=(-0.03, 1.03))
         _finish(ax, colors, group)
     return ax
-
-
-def _check_table(table: pd.DataFrame, column: str, tool: str) -> None:
-    if not isinstance(table, pd.DataFrame) or column not in table:
-        raise ValueError(f"This plot takes the table that `sp.tl.{tool}` returns. Run that first, and pass its result.")
 
 
 def _of_group(table: pd.DataFrame, group: str | None) -> pd.DataFrame:
@@ -198,7 +195,5 @@ def _grouped_bars(ax: Axes, table: pd.DataFrame, column: str) -> tuple[np.ndarra
 
 
 def _finish(ax: Axes, colors: dict[str, str], title: str | None = None) -> None:
-    ax.set_title("" if title is None else str(title), fontsize="medium")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(False)
+    tidy(ax, title)
     side_legend(ax, colors)

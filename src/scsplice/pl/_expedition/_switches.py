@@ -12,6 +12,7 @@ from scsplice._math.selection import share
 from scsplice.get._expedition import _shares, _switches
 from scsplice.pl._canvas import canvas, name_ticks, side_colorbar
 from scsplice.pl._colors import INK, MISSING, MODALITY_COLORS
+from scsplice.pl._marks import tidy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,7 +145,5 @@ def voyage_counts(
         names = table["towards"] + "\n" + table["direction"]
         ax.bar_label(ax.bar(names, table["n_large"], color=table["towards"].map(MODALITY_COLORS)), fmt="{:,.0f}")
         ax.set(xlabel="Towards", ylabel=f"Voyages of {min_magnitude:g} or longer")
-        ax.set_title(f"{a} to {b}", fontsize="medium")
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(False)
+        tidy(ax, f"{a} to {b}")
     return ax

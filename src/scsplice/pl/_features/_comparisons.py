@@ -12,7 +12,8 @@ from scsplice._core.messages import some, unknown
 from scsplice._math.features.bases import BASES
 from scsplice.pl._canvas import canvas, name_ticks, side_colorbar, side_legend
 from scsplice.pl._colors import INK
-from scsplice.pl._features._values import name_points, tidy
+from scsplice.pl._marks import name_points, tidy
+from scsplice.pl._selection import check_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -159,8 +160,7 @@ def feature_enrichment(
 
 
 def _enrichments(table: pd.DataFrame, feature: str | None, reference: str) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) or not {"test", "feature", "z"} <= set(table):
-        raise ValueError("This plot takes the table of `sp.tl.compare_features`. Run that first, and pass its result.")
+    check_table(table, "tl.compare_features", "test", "feature", "z")
     rows = table[table["test"] == "hypergeometric"]
     if rows.empty:
         raise ValueError("The table has no enrichment tests. Draw a measure with `sp.pl.feature_distributions`.")

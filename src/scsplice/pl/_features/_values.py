@@ -15,6 +15,7 @@ from scsplice._math.selection import share
 from scsplice.get._features._tables import property_shifts as shifts_table
 from scsplice.pl._canvas import canvas, name_ticks, side_legend
 from scsplice.pl._colors import INK, MODALITY_COLORS, palette
+from scsplice.pl._marks import name_points, tidy
 from scsplice.tl._features._samples import CONTROL, Feature, event_classes, exon_sets, feature_of
 
 if TYPE_CHECKING:
@@ -222,24 +223,3 @@ def class_colors(labels: Collection[str]) -> dict[str, str]:
     fixed = MODALITY_COLORS if set(labels) <= {*MODALITY_COLORS, CONTROL} else {}
     fixed = {**fixed, CONTROL: INK}
     return {label: fixed.get(label, color) for label, color in zip(labels, palette(len(labels)), strict=True)}
-
-
-def name_points(ax: Axes, points: np.ndarray, names: list[str], most: int) -> None:
-    """Name points in their order, passing over those whose names would cover an earlier one."""
-    ax.margins(0.1)
-    ax.autoscale_view()
-    low, size = ax.viewLim.min, ax.viewLim.size
-    inches, taken = (points - low) / size * 0.8 * ax.bbox.size / ax.figure.dpi, list[tuple[np.ndarray, float]]()
-    for point, place, name in zip(points, inches, names, strict=True):
-        half = 0.04 * len(name)
-        if len(taken) < most and all((np.abs(place - at) > (half + width, 0.14)).any() for at, width in taken):
-            taken.append((place, half))
-            text = ax.annotate(name, tuple(point), (0, 4), textcoords="offset points", ha="center", fontsize="x-small")
-            text.set_bbox({"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5})
-
-
-def tidy(ax: Axes, title: str | None) -> None:
-    """Give the plots of features one look."""
-    ax.set_title("" if title is None else str(title), fontsize="medium")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(False)

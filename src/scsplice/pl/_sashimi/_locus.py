@@ -12,7 +12,7 @@ from scsplice._core.block import Block
 from scsplice._core.columns import take
 from scsplice._core.coordinates import parse_junctions, standard_contigs
 from scsplice._core.driver import Observations
-from scsplice._core.messages import some, unknown
+from scsplice._core.messages import JUNCTION_SOURCE, some, unknown
 from scsplice._core.resolve import Data, Groups
 
 Intron = tuple[int, int]
@@ -111,7 +111,7 @@ def count_reads(data: Data, locus: Locus, groups: Groups, mask: str | None) -> R
     adata = resolve.splicing(data)
     observations = Observations(adata, mask=mask, events=locus.positions)
     if not locus.columns:
-        observations.require_counts("A sashimi plot", "Use `sp.pl.violin` to show Psi.")
+        resolve.require_counts(adata, "A sashimi plot", "Use `sp.pl.violin` to show Psi.")
     cells = groups.codes >= 0
     if mask is not None:
         cells &= ~np.isnan(observations.dense_psi()).all(axis=1)
@@ -152,7 +152,7 @@ def _isoform_reads(adata: AnnData, locus: Locus, groups: Groups, cells: np.ndarr
 
 def _junction_reads(data: Data, locus: Locus, groups: Groups, cells: np.ndarray) -> Reads:
     junctions = resolve.modality(data, keys.JUNCTIONS)
-    rows = resolve.rows(resolve.splicing(data).obs_names, junctions, "The 'junctions' modality")
+    rows = resolve.rows(resolve.splicing(data).obs_names, junctions, JUNCTION_SOURCE)
     members = _membership(groups, cells & (rows >= 0), rows, junctions.n_obs)
     columns = sorted(at for each in locus.columns.values() for at in each)
     totals = (members @ sparse.csr_matrix(take(junctions.X, np.array(columns, int)))).toarray()

@@ -8,8 +8,8 @@ from scipy import sparse
 from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
 from scsplice._math.features.bases import UNKNOWN, encode_rows
-from scsplice._math.features.intervals import unite
 from scsplice._math.features.kmers import count_kmers, matching_kmers, motif_pattern
+from scsplice._math.intervals import unite
 from scsplice.io._features._bed import read_bed
 from scsplice.io._features._models import read_cisbp
 from scsplice.io._paths import File

@@ -11,7 +11,7 @@ from scsplice._core.coordinates import standard_contigs
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data
-from scsplice._math.features.intervals import overlapping_pairs, unite
+from scsplice._math.intervals import overlapping_pairs, unite
 from scsplice.io._features._bed import read_bed
 from scsplice.io._paths import File
 from scsplice.pp._features._exons import Exons, exons_of, note_strands, on_contigs

@@ -11,7 +11,7 @@ from scsplice._core.driver import Observations
 from scsplice._core.messages import logger
 from scsplice._core.resolve import Data
 from scsplice._math.selection import binary_limits, is_intermediate, share
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise_all
 from scsplice._math.totals import block_totals, combine
 
 
@@ -82,13 +82,13 @@ def measure_binary(
     cells: np.ndarray | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the tables of events and of cells that `binary_share` stores, over the flagged `cells`."""
-    limits, one_group = binary_limits(tolerance), np.zeros(adata.n_obs, np.int32)
+    limits = binary_limits(tolerance)
     observations = Observations(adata, mask=mask, cells=cells)
     n_cells = adata.n_obs if cells is None else cells.sum()
 
     def kernel(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        summary = summarise(block, one_group, 1)
-        chosen = is_intermediate(summary.mean(summary.psi_sum)[:, 0], intermediate)
+        summary = summarise_all(block)
+        chosen = is_intermediate(summary.mean(summary.psi_sum), intermediate)
         of_chosen = block.select(block.per_entry(chosen))
         return block_totals(block, *limits, 0.0)[0], block_totals(of_chosen, *limits, 0.0)[1]
 

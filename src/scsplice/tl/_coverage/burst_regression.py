@@ -70,7 +70,7 @@ def burst_regression(
         if (events["binary_share"] > 1).any():
             raise ValueError("`binary_share` must lie between 0 and 1. Give shares, not percentages or logits.")
     else:
-        events = _describe_events(data, _cells_of(data, groupby, group), intermediate, tolerance, trim)
+        events = _describe_events(data, resolve.cells_of_group(data, groupby, group), intermediate, tolerance, trim)
         events = events.join(_kinetics_of_events(resolve.splicing(data).var, kinetics))
     events = events[events["binary_share"].between(_LOWEST_SHARE, 1 - _LOWEST_SHARE, inclusive="neither")].dropna()
     if len(events) < MIN_EVENTS:
@@ -82,19 +82,12 @@ def burst_regression(
     return pd.DataFrame({"model": list(fits), "r_squared": list(fits.values()), "n_events": len(events)})
 
 
-def _cells_of(data: Data, groupby: str | None, group: str | None) -> np.ndarray:
-    if (groupby is None) != (group is None):
-        raise ValueError("Give both `groupby` and `group` to use the cells of one group, or neither to use all.")
-    groups = resolve.groups(data, groupby)
-    return groups.codes == (0 if group is None else groups.position(group))
-
-
 def _describe_events(data: Data, cells: np.ndarray, intermediate: float, tolerance: float, trim: float) -> pd.DataFrame:
     """Return the binary share and mean reads of the chosen events, indexed by their position in `var`."""
     check_range("trim", trim, 0, 0.49)
     adata, limits, codes = resolve.splicing(data), binary_limits(tolerance), np.where(cells, 0, -1).astype(np.int32)
     observations = Observations(adata)
-    observations.require_counts("The burst regression")
+    resolve.require_counts(adata, "The burst regression")
     summary = observations.map(lambda block: summarise(block, codes, 1, *limits), "Binary share")
     chosen = is_intermediate(summary.mean(summary.psi_sum)[:, 0], intermediate)
     if trim:

@@ -80,7 +80,7 @@ def correlated_genes(
     data = resolve.writable(data, copy)
     adata, rna = resolve.splicing(data), resolve.modality(data, keys.RNA)
     check_unique(rna.var_names, "gene", "The 'rna' modality")
-    positions, cells = resolve.events(adata, events), cells_of_group(data, groupby, group)
+    positions, cells = resolve.events(adata, events), resolve.cells_of_group(data, groupby, group)
     columns = np.arange(rna.n_vars) if genes is None else gene_positions(rna, genes)
     if most_variable:
         columns = columns[_is_most_variable(data, layer, cells)[columns]]
@@ -108,14 +108,6 @@ def correlated_genes(
         per_event={"n_cells": n_cells},
     )
     return data if copy else None
-
-
-def cells_of_group(data: Data, groupby: str | None, group: str | None) -> np.ndarray:
-    """Flag the cells of one group, or all cells where neither is given."""
-    if (groupby is None) != (group is None):
-        raise ValueError("Give both `groupby` and `group` to use one group's cells, or neither to use all cells.")
-    groups = resolve.groups(data, groupby)
-    return groups.codes == (0 if group is None else groups.position(group))
 
 
 def _is_most_variable(data: Data, layer: str | None, cells: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_choice, missing_step, unknown
 from scsplice._core.resolve import Data
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import summarise_ends
 from scsplice.io._features._exons import ISOFORMS
 
 _NEUTRAL = {"isoelectric_point": 7.0}
@@ -70,7 +70,7 @@ def weighted_property(
         raise unknown("protein property", name, names)
     included, excluded = (pairs[f"{name}_{isoform}"].to_numpy(dtype=np.float64)[:, None] for isoform in ISOFORMS)
     summary = Observations(adata, mask=mask).map(
-        lambda block: summarise(block, groups.codes, len(groups.names), np.nextafter(0.1, 0), 0.9), "Weighted property"
+        lambda block: summarise_ends(block, groups.codes, len(groups.names)), "Weighted property"
     )
     psi, neutral = summary.mean(summary.psi_sum), _NEUTRAL.get(name, 0.0)
     x, y = (1 - psi, psi) if weights == "psi" else (summary.mean(summary.n_low), summary.mean(summary.n_high))

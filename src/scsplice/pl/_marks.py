@@ -1,4 +1,4 @@
-"""What the coverage plots draw alike."""
+"""What many plots draw alike: dots, names of points, and plain axes."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
     from matplotlib.collections import PathCollection
-
-MAIN, ALARM, BEFORE = "#3b75af", "#c53a32", "#9a9a9a"
 
 
 def dots(ax: Axes, x: ArrayLike, y: ArrayLike, *, among: int | None = None, **style: Any) -> PathCollection:
@@ -32,3 +30,24 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_major_locator(steps if decades > 0.8 else ticker.MaxNLocator(4))
     axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def name_points(ax: Axes, points: np.ndarray, names: list[str], most: int) -> None:
+    """Name points in their order, passing over those whose names would cover an earlier one."""
+    ax.margins(0.1)
+    ax.autoscale_view()
+    low, size = ax.viewLim.min, ax.viewLim.size
+    inches, taken = (points - low) / size * 0.8 * ax.bbox.size / ax.figure.dpi, list[tuple[np.ndarray, float]]()
+    for point, place, name in zip(points, inches, names, strict=True):
+        half = 0.04 * len(name)
+        if len(taken) < most and all((np.abs(place - at) > (half + width, 0.14)).any() for at, width in taken):
+            taken.append((place, half))
+            text = ax.annotate(name, tuple(point), (0, 4), textcoords="offset points", ha="center", fontsize="x-small")
+            text.set_bbox({"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5})
+
+
+def tidy(ax: Axes, title: str | None = None) -> None:
+    """Give a plot its title, and remove the grid and two sides of the frame."""
+    ax.set_title("" if title is None else str(title), fontsize="medium")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(False)

@@ -39,14 +39,15 @@ def overlapping_pairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions, in each set, of all pairs that overlap."""
     # Of two intervals that overlap, one begins within the other.
-    first, second = _beginning_within(start, end, other_start)
-    outer, inner = _beginning_within(other_start + 1, other_end, start)
+    first, second = points_within(start, end, other_start)
+    outer, inner = points_within(other_start + 1, other_end, start)
     return np.concatenate([first, inner]), np.concatenate([second, outer])
 
 
-def _beginning_within(start: np.ndarray, end: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def points_within(low: np.ndarray, high: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of each interval and each point in it."""
     order = np.argsort(points, kind="stable")
-    low = np.searchsorted(points[order], start)
-    sizes = np.maximum(np.searchsorted(points[order], end, side="right") - low, 0)
-    steps = np.arange(sizes.sum()) + np.repeat(low - np.cumsum(sizes) + sizes, sizes)
-    return np.repeat(np.arange(len(start)), sizes), order[steps]
+    first = np.searchsorted(points[order], low)
+    sizes = np.maximum(np.searchsorted(points[order], high, side="right") - first, 0)
+    steps = np.arange(sizes.sum()) + np.repeat(first - np.cumsum(sizes) + sizes, sizes)
+    return np.repeat(np.arange(len(low)), sizes), order[steps]
