@@ -1,5 +1,6 @@
 """Atlas scale: `python benchmarks/atlas.py machine` or `... cluster`, optionally with a number of cells."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -8,13 +9,17 @@ import time
 from functools import partial
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from harness import report, seconds
+from anndata import AnnData
+from harness import megabytes, report, reset_peak, seconds
 from scipy import sparse
 
 import scsplice as sp
 from scsplice._core.columns import lazy_counts
+from scsplice._core.container import new_mudata
+from scsplice._core.coordinates import describe_events, parse_junctions
 
 N_EVENTS, N_GROUPS, N_NEIGHBOURS, CHUNK = 20_000, 10, 15, 100
 TOOLS = {
@@ -26,6 +31,21 @@ TOOLS = {
     "trend": lambda data: sp.tl.trend(data, "time"),
     "autocorrelation": sp.tl.autocorrelation,
     "waypoints": lambda data: sp.tl.waypoints(data, "group"),
+}
+
+PLOTS = {
+    "heatmap": lambda data, event: partial(sp.pl.heatmap, data, groupby="group"),
+    "psi_distributions": lambda data, event: partial(sp.pl.psi_distributions, data, groupby="group"),
+    "violin": lambda data, event: partial(sp.pl.violin, data, event, "group"),
+    "umap": lambda data, event: partial(sp.pl.umap, data, [event, "group"]),
+    "sashimi": lambda data, event: partial(sp.pl.sashimi, data, event, "group"),
+    "trend": lambda data, event: partial(sp.pl.trend, data, event),
+    "modality": lambda data, event: partial(sp.pl.modality, data),
+    "waypoints": lambda data, event: partial(sp.pl.waypoints, data),
+    "voyages": lambda data, event: partial(sp.pl.voyages, data, "0", "1"),
+    "volcano": lambda data, event: partial(sp.pl.volcano, data),
+    "qq": lambda data, event: partial(sp.pl.qq, data),
+    "binary_share": lambda data, event: partial(sp.pl.binary_share, data),
 }
 
 
@@ -46,6 +66,14 @@ def chunk_of_counts(n_cells, share, seed):
     return layers
 
 
+def skipped_exons():
+    """Describe two events in each gene."""
+    at = 1000 * np.arange(N_EVENTS)[:, None, None]
+    introns = {"inclusion": at + np.array([(101, 200), (301, 400)]), "exclusion": at + np.array([(101, 400)])}
+    var = describe_events("SE", ["chr1"] * N_EVENTS, ["+"] * N_EVENTS, exon=at[:, 0] + np.array([201, 300]), **introns)
+    return var.assign(gene_id=[f"G{event // 2}" for event in range(N_EVENTS)])
+
+
 def make_store(path, n_cells, share):
     """Write an atlas a chunk at a time. Each cell's neighbours lie in its own group, as in a real graph."""
     import dask
@@ -53,12 +81,14 @@ def make_store(path, n_cells, share):
     rng = np.random.default_rng()
     obs = pd.DataFrame({"group": rng.integers(N_GROUPS, size=n_cells), "time": rng.random(n_cells)})
     empty = sparse.csc_matrix((n_cells, N_EVENTS), dtype=np.int32)
-    mdata = sp.io.from_counts(empty, empty, obs=obs)
+    mdata = sp.io.from_counts(empty, empty, obs=obs, var=skipped_exons())
     adata, in_order = mdata["splicing"], np.argsort(obs["group"] + obs["time"]).to_numpy()
     near = (np.arange(n_cells)[:, None] + rng.integers(1, 200, (n_cells, N_NEIGHBOURS * 3 // 4))) % n_cells
     edges = np.repeat(in_order, near.shape[1]), in_order[near.ravel()]
     graph = sparse.csr_matrix((rng.random(near.size, np.float32), edges), (n_cells, n_cells))
     adata.obsp["connectivities"] = graph.maximum(graph.T)
+    angle = (obs["group"] + 0.7 * obs["time"]).to_numpy()[:, None] * 2 * np.pi / N_GROUPS
+    adata.obsm["X_umap"] = np.hstack([np.cos(angle), np.sin(angle)]) + rng.normal(0, 0.05, (n_cells, 2))
     chunks = [
         dask.delayed(chunk_of_counts)(n_cells, share, seed) for seed in rng.integers(2**62, size=N_EVENTS // CHUNK)
     ]
@@ -68,7 +98,7 @@ def make_store(path, n_cells, share):
 
 
 def peak_gb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return megabytes("VmHWM") * 2**20 / 1e9
 
 
 def load(path):
@@ -93,6 +123,58 @@ def in_own_process(*arguments):
     return subprocess.run([sys.executable, __file__, *map(str, arguments)], check=True, stdout=subprocess.PIPE).stdout
 
 
+def with_molecules(adata):
+    """Add Census counts for 10,000 genes, of which a cell shows a tenth."""
+    rng, n_genes, per_cell = np.random.default_rng(), N_EVENTS // 2, N_EVENTS // 20
+    genes = rng.integers(10, size=(adata.n_obs, per_cell), dtype=np.int32)
+    genes += np.arange(0, n_genes, 10, dtype=np.int32)
+    molecules = rng.standard_exponential(genes.size, np.float32)
+    molecules *= 4
+    counts = sparse.csr_matrix((molecules, genes.ravel(), np.arange(adata.n_obs + 1) * per_cell))
+    var = pd.DataFrame(index=adata.var["gene_id"].unique().astype(str))
+    adata.obs["coverage_rate"] = 0.5
+    return new_mudata({"rna": AnnData(obs=adata.obs[[]], var=var, layers={"mrna": counts}), "splicing": adata})
+
+
+def with_junctions(adata):
+    """Add the three junctions of each event. Both junctions of an inclusion get all of its reads."""
+    first, second = (parse_junctions(adata.var[f"{name}_junctions"]) for name in ("inclusion", "exclusion"))
+    var = pd.concat([first[::2], first[1::2], second], ignore_index=True).rename(index=str)
+    counts = sparse.hstack([adata.layers[name] for name in ("inclusion", "inclusion", "exclusion")], format="csc")
+    return new_mudata({"junctions": AnnData(counts, obs=adata.obs[[]], var=var), "splicing": adata})
+
+
+FILTERS = {
+    "filter_events": (partial(sp.pp.filter_events, min_share=0.01), lambda adata: adata),
+    "filter_molecules": (sp.tl.filter_molecules, with_molecules),
+    "filter_junctions": (sp.tl.filter_junctions, with_junctions),
+}
+
+
+def time_filter(path, name):
+    (work, prepared), adata = FILTERS[name], load(path)
+    work(prepared(adata[:500].copy()))
+    data = prepared(adata)
+    reset_peak()
+    print(seconds(partial(work, data), 1, warm=False), peak_gb())
+
+
+def pictures(adata, folder):
+    """Time plots up to their saved PNG, and the report. The variable SCSPLICE_PICTURES names a folder to keep them."""
+    plt.switch_backend("Agg")
+    event = adata.var["n_observed"].idxmax()
+
+    def save(name):
+        PLOTS[name](adata, event)(show=False).figure.savefig(folder / f"{name}.png")
+        plt.close("all")
+
+    for name in PLOTS:
+        print(f"| `pl.{name}` | {seconds(partial(save, name), 1):.2g} s |", flush=True)
+    elapsed = seconds(partial(sp.report, adata, folder / "report.html", n_top=20), 1, warm=False)
+    print(f"| `report`, with 20 pictures | {elapsed:.2g} s |")
+    report("Size of that report", (folder / "report.html").stat().st_size / 1e6, "the limit", 10, 1, unit="MB")
+
+
 def machine(path):
     wilcoxon, pca = map(float, in_own_process("scanpy", path).split())
     adata = load(path)
@@ -106,8 +188,15 @@ def machine(path):
         for sp.settings.n_jobs in (1, 2):
             times[sp.settings.n_jobs] = seconds(partial(tool, adata), 1, warm=False)
         report(f"`{name}`, two threads", times[2], "one thread", times[1], 1.7)
-    report("`pca`", seconds(lambda: sp.tl.pca(adata), 1, warm=False), "scanpy's `pca`", pca, 1)
+    report("`pca`", seconds(partial(sp.tl.pca, adata), 1, warm=False), "scanpy's `pca`", pca, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        pictures(adata, Path(os.environ.get("SCSPLICE_PICTURES", folder)))
     report("Peak memory", peak_gb(), "the limit", 4, 1, unit="GB")
+    del adata
+    for name in FILTERS:
+        elapsed, peak = map(float, in_own_process("filter", path, name).split())
+        report(f"`{name}`", elapsed, "scanpy's Wilcoxon", wilcoxon, 10)
+        report(f"`{name}`, peak memory with its input", peak, "the limit", 4, 1, unit="GB")
 
 
 def cluster(path):
@@ -131,6 +220,8 @@ if __name__ == "__main__":
     job, *rest = sys.argv[1:] or ["machine"]
     if job == "store":
         make_store(rest[0], int(rest[1]), float(rest[2]))
+    elif job == "filter":
+        time_filter(*rest)
     elif job == "scanpy":
         time_scanpy(rest[0])
     else:

@@ -8,7 +8,6 @@ bare pass and peer are for the larger input. Peers that need an environment of t
 import argparse
 import contextlib
 import copyreg
-import ctypes
 import io
 import os
 import pickle
@@ -27,7 +26,7 @@ import pandas as pd
 import readers
 from everything_cases import ANNOTATORS, CASES, ONE_SIZE, READERS, THEORY_AND_SIMULATION, function
 from everything_inputs import Inputs
-from harness import seconds
+from harness import megabytes, reset_peak, seconds
 from mudata import MuData
 from scipy import io as scipy_io
 from scipy import stats
@@ -69,18 +68,6 @@ def header(*cells):
     print()
     row(*cells)
     row(*["---"] * len(cells))
-
-
-def megabytes(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
-
-
-def reset_peak():
-    """Hand freed memory back, so that the next call cannot reuse it unseen, and start the peak anew."""
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    return megabytes("VmRSS")
 
 
 def once(name, inputs):

@@ -1,5 +1,6 @@
 """Time our code beside a peer's, in one run."""
 
+import ctypes
 import logging
 import os
 import subprocess
@@ -28,6 +29,18 @@ def seconds(work, repeats=3, warm=True):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def megabytes(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def reset_peak():
+    """Hand freed memory back, so that the next call cannot reuse it unseen, and start the peak anew."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return megabytes("VmRSS")
 
 
 def run_peer(environment, code, *arguments):

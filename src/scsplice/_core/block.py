@@ -7,6 +7,19 @@ from numba import njit
 from scipy import sparse
 
 
+class Columns(NamedTuple):
+    """A CSC matrix as kernels take it. Its index types are fixed, so that each of them compiles once."""
+
+    indptr: np.ndarray
+    rows: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sparse.csc_matrix) -> "Columns":
+        """Take a matrix's arrays."""
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
+
+
 class Block(NamedTuple):
     """Observed entries of some events, laid out as CSC. Unobserved and masked entries are absent.
 
@@ -65,9 +78,9 @@ class Block(NamedTuple):
             exclusion=self.exclusion[counted],
         )
 
-    def within(self, mask: sparse.csc_matrix) -> "Block":
-        """Keep only the entries that are true in a cells x events mask."""
-        return self.select(_flagged(self.indptr, self.cells, self.n_cells, *_arrays(mask)))
+    def flagged_in(self, mask: sparse.csc_matrix) -> np.ndarray:
+        """Flag the entries that are true in a cells x events mask."""
+        return _flagged(self.indptr, self.cells, self.n_cells, *Columns.of(mask))
 
 
 def from_counts(
@@ -78,7 +91,7 @@ def from_counts(
     n_exclusion: np.ndarray,
 ) -> Block:
     """Make a block from canonical int32 CSC counts."""
-    entries = _merge(_arrays(inclusion), _arrays(exclusion), n_inclusion, n_exclusion)
+    entries = _merge(Columns.of(inclusion), Columns.of(exclusion), n_inclusion, n_exclusion)
     return Block(events, n_inclusion, n_exclusion, *entries, n_cells=inclusion.shape[0])  # type: ignore[misc]
 
 
@@ -91,13 +104,8 @@ def from_psi(psi: np.ndarray, events: np.ndarray) -> Block:
     return Block(events, ones, ones, indptr, cells, psi.T[observed], no_counts, no_counts, len(psi))
 
 
-def _arrays(matrix: sparse.csc_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    # Fixed index types, so that each kernel compiles once.
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
-
-
 @njit(cache=True, nogil=True, error_model="numpy")
-def _merge(included: Any, excluded: Any, n_inclusion: np.ndarray, n_exclusion: np.ndarray) -> Any:
+def _merge(included: Columns, excluded: Columns, n_inclusion: np.ndarray, n_exclusion: np.ndarray) -> Any:
     (left_ptr, left_cells, left_counts), (right_ptr, right_cells, right_counts) = included, excluded
     most = len(left_cells) + len(right_cells)
     indptr = np.zeros(len(left_ptr), np.int64)

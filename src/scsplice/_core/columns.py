@@ -28,6 +28,11 @@ def in_memory(matrix: Any) -> Any:
     return matrix.compute() if is_lazy(matrix) else matrix
 
 
+def by_column(matrix: Any) -> Any:
+    """Return a sparse matrix as CSC, and any other as it is."""
+    return matrix.tocsc() if sparse.issparse(matrix) else matrix
+
+
 def runs(sizes: np.ndarray, most: float) -> list[slice]:
     """Split items into consecutive runs whose sizes add up to about `most`. There is always one run."""
     return _equal_runs(np.cumsum(sizes) // most)

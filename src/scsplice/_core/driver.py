@@ -44,7 +44,7 @@ class _Recipe(NamedTuple):
         else:
             entries = block.from_psi(as_psi(parts[0], "The layer 'psi'"), events)
         for mask in parts[1 + self.has_counts :]:
-            entries = entries.within(sparse.csc_matrix(mask))
+            entries = entries.select(entries.flagged_in(sparse.csc_matrix(mask)))
         return entries if self.cells is None else entries.select(self.cells[entries.cells])
 
 
@@ -76,10 +76,10 @@ class Observations:
         layers, positions = self._layers, self.events
         if lazy := [layer for layer in layers if columns.is_lazy(layer)]:
             spans = columns.chunk_runs(lazy[0], positions)
-            layers = [_by_column(layer) for layer in layers]
+            layers = [columns.by_column(layer) for layer in layers]
         else:
             layers, positions = (
-                [_by_column(columns.take(layer, positions)) for layer in layers],
+                [columns.by_column(columns.take(layer, positions)) for layer in layers],
                 np.arange(len(positions)),
             )
             sizes = [
@@ -110,8 +110,9 @@ class Observations:
         """Make a sparse boolean layer from a kernel that returns one flag per entry."""
 
         def kernel(entries: Block) -> sparse.csc_matrix:
-            kept = entries.select(passes(entries))
-            return kept.matrix(np.ones(len(kept.cells), dtype=bool))
+            kept = np.flatnonzero(passes(entries))
+            layout = entries.cells[kept], kept.searchsorted(entries.indptr)
+            return sparse.csc_matrix((np.ones(len(kept), bool), *layout), (entries.n_cells, len(entries.events)))
 
         return sparse.hstack(list(self.each(kernel, description)), format="csc")
 
@@ -152,10 +153,6 @@ def _even_spans(sizes: np.ndarray) -> list[slice]:
     if n_blocks > 1:
         n_blocks += -n_blocks % max(settings.n_jobs, 1)
     return columns.runs(sizes, sizes.sum() // n_blocks + 1)
-
-
-def _by_column(layer: Any) -> Any:
-    return layer.tocsc() if sparse.issparse(layer) else layer
 
 
 def _mask_layer(adata: AnnData, name: str) -> Any:

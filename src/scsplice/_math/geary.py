@@ -7,8 +7,11 @@ from numba import njit
 from scipy import sparse
 
 from scsplice._core.block import Block
+from scsplice._core.columns import runs
 
-TILE = 64  # Events that are scored side by side
+LANES = 32  # Permutations that are scored side by side
+MOST_NULL_EVENTS = 64
+_PLACES_AT_ONCE = 1_000_000
 _DISTANCE_EDGES = np.array([0.1, 0.2, 0.3, 0.4, 0.45])
 
 
@@ -24,12 +27,19 @@ class Pairs(NamedTuple):
 def pairs(graph: sparse.csr_matrix) -> Pairs:
     """Prepare any weighted graph."""
     upper = sparse.triu(graph + graph.T, k=1, format="csr")
-    return Pairs(upper.indptr.astype(np.int64), upper.indices.astype(np.uint32), upper.data, graph.diagonal())
+    return Pairs(upper.indptr.astype(np.uint64), upper.indices.astype(np.uint32), upper.data, graph.diagonal())
 
 
+@njit(cache=True, nogil=True)
 def cell_moments(block: Block) -> np.ndarray:
     """Return each cell's count, sum and sum of squares of Psi."""
-    return np.array([np.bincount(block.cells, weights, block.n_cells) for weights in (None, block.psi, block.psi**2)])
+    moments = np.zeros((block.n_cells, 3))
+    for entry in range(len(block.psi)):
+        cell, psi = np.uint32(block.cells[entry]), block.psi[entry]
+        moments[cell, 0] += 1
+        moments[cell, 1] += psi
+        moments[cell, 2] += psi * psi
+    return moments.T
 
 
 def cell_norm(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,56 +66,83 @@ def pvalues(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
     return (1 + len(null) - np.searchsorted(null, observed - 1e-12)) / (1 + len(null))
 
 
-def scores(values: np.ndarray, graph: Pairs) -> np.ndarray:
-    """Return 1 - C for up to `TILE` columns of cells x events values, which are NaN where missing."""
-    return _scored(values, np.arange(len(values))[None], graph)[0]
+def scores(block: Block, centre: np.ndarray, scale: np.ndarray, graph: Pairs) -> np.ndarray:
+    """Return 1 - C for each event, after each cell's Psi is standardised."""
+    return _scores(block.indptr, block.cells, _standardised(block, centre, scale), graph, 1)[:, 0]
 
 
 def null_scores(
-    values: np.ndarray, graph: Pairs, cells: np.ndarray, n_draws: int, rng: np.random.Generator
+    block: Block,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    graph: Pairs,
+    cells: np.ndarray,
+    n_draws: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """Score `n_draws` permutations of the events' values over `cells`.
+    """Score `n_draws` permutations over `cells`, missing values included, of the block's events in turn.
 
-    `TILE` columns, each shuffled once by itself, share every further shuffle of the rows. Each draw is uniform.
+    A round puts an event's values on random cells, and then rotates them among those cells. Each draw is uniform.
     """
-    columns = values[:, np.arange(TILE) % values.shape[1]]
-    columns[cells] = rng.permuted(columns[cells], axis=0)
-    found = []
-    for rounds in np.array_split(np.arange(-(-n_draws // TILE)), 1 + n_draws * len(values) // (TILE * 10**6)):
-        orders = np.tile(np.arange(len(values)), (len(rounds), 1))
-        orders[:, cells] = rng.permuted(orders[:, cells], axis=1)
-        found.append(_scored(columns, orders, graph).ravel())
-    return np.concatenate(found)[:n_draws]
+    values = [rng.permutation(own) for own in np.split(_standardised(block, centre, scale), block.indptr[1:-1])]
+    events, found = np.arange(-(-n_draws // LANES)) % len(values), []
+    sizes = np.diff(block.indptr)[events]
+    for run in runs(sizes, _PLACES_AT_ONCE):
+        indptr = np.append(0, np.cumsum(sizes[run]))
+        places = _random_places(indptr, cells.astype(np.int32), rng.random(indptr[-1]))
+        found.append(_scores(indptr, places, np.concatenate([values[at] for at in events[run]]), graph, LANES))
+    return np.concatenate(found).ravel()[:n_draws]
 
 
-def _scored(values: np.ndarray, orders: np.ndarray, graph: Pairs) -> np.ndarray:
-    """Return orders x events scores, where cell `j` takes the row `order[j]` of the values."""
-    n_cells = (~np.isnan(values)).sum(axis=0)
-    squares = np.nansum((values - np.nansum(values, axis=0) / np.maximum(n_cells, 1)) ** 2, axis=0)
-    padded = np.full((len(values), TILE), np.nan)
-    padded[:, : values.shape[1]] = values
-    sums = _pair_sums(padded.ravel(), orders.astype(np.uint64), graph).reshape(len(orders), 2, TILE)
-    differences, weights = sums[..., : values.shape[1]].swapaxes(0, 1)
-    return 1 - (n_cells - 1) * differences / np.where((squares > 1e-20) & (weights > 0), 2 * weights * squares, np.nan)
+def _standardised(block: Block, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return (block.psi - centre.take(block.cells)) / scale.take(block.cells)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _pair_sums(values: np.ndarray, orders: np.ndarray, graph: Pairs) -> np.ndarray:
-    """Flat arrays with a fixed width let the processor take the events of a tile many at once."""
-    found, sums, width = np.empty((len(orders), 2 * TILE)), np.empty(2 * TILE), np.uint64(TILE)
-    for at in range(len(orders)):
+@njit(cache=True, nogil=True)
+def _random_places(indptr: np.ndarray, cells: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """Draw distinct cells for each round, by the first steps of Fisher and Yates's shuffle."""
+    places = np.empty(len(uniform), np.int32)
+    for at in range(len(indptr) - 1):
+        for step, entry in enumerate(range(indptr[at], indptr[at + 1])):
+            other = step + int(uniform[entry] * (len(cells) - step))
+            cells[step], cells[other] = cells[other], cells[step]
+            places[entry] = cells[step]
+    return places
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+def _scores(indptr: np.ndarray, cells: np.ndarray, values: np.ndarray, graph: Pairs, n_lanes: int) -> np.ndarray:
+    """Return samples x lanes scores, for 1 lane or `LANES`. Lane `k` gives each cell the value `k` places on."""
+    found, n_cells = np.full((len(indptr) - 1, n_lanes), np.nan), len(graph.self_weight)
+    place, own, sums = np.full(n_cells, -1, np.int32), np.empty(n_cells + LANES), np.empty(LANES)
+    near, near_weight = np.empty(n_cells, np.uint32), np.empty(n_cells)
+    for sample in range(len(found)):
+        start, n = indptr[sample], indptr[sample + 1] - indptr[sample]
+        total, squares, weights, first_lane = 0.0, 0.0, 0.0, 0.0
+        for at in range(n):
+            place[cells[start + at]], own[at] = at, values[start + at]
+            total += own[at]
+        for at in range(n, n + LANES * (n > 0)):
+            own[at] = own[at - n]
         sums.fill(0)
-        for cell in range(orders.shape[1]):
-            own, self_weight = orders[at, cell] * width, graph.self_weight[cell]
-            for event in range(width):
-                sums[width + event] += self_weight if values[own + event] == values[own + event] else 0.0
-            for edge in range(graph.indptr[cell], graph.indptr[cell + 1]):
-                other, weight = orders[at, graph.neighbour[edge]] * width, graph.weight[edge]
-                for event in range(width):
-                    gap = values[own + event] - values[other + event]
-                    counted, gap = (weight, gap) if gap == gap else (0.0, 0.0)
-                    sums[event] += counted * gap * gap
-                    sums[width + event] += counted
-        for field in range(len(sums)):
-            found[at, field] = sums[field]
+        for row in range(np.uint64(n)):
+            cell, n_near = np.uint32(cells[np.uint64(start) + row]), np.uint64(0)
+            squares, weights = squares + (own[row] - total / n) ** 2, weights + graph.self_weight[cell]
+            for edge in range(graph.indptr[cell], graph.indptr[cell + np.uint32(1)]):
+                near[n_near], near_weight[n_near] = place[graph.neighbour[edge]], graph.weight[edge]
+                n_near += np.uint64(place[graph.neighbour[edge]] >= 0)  # In place of an unpredictable branch
+            for pair in range(n_near):
+                other, weight = np.uint64(near[pair]), near_weight[pair]
+                weights += weight
+                if n_lanes == 1:
+                    first_lane += weight * (own[row] - own[other]) ** 2
+                    continue
+                for lane in range(np.uint64(LANES)):
+                    gap = own[row + lane] - own[other + lane]
+                    sums[lane] += weight * gap * gap
+        for at in range(n):
+            place[cells[start + at]] = -1
+        if squares > 1e-20 and weights > 0:
+            for column in range(n_lanes):
+                found[sample, column] = 1 - (n - 1) * (sums[column] + first_lane) / (2 * weights * squares)
     return found

@@ -1,6 +1,8 @@
 """Remove the events that the data say too little about."""
 
 import numpy as np
+from anndata import AnnData
+from scipy import sparse
 
 from scsplice._core import resolve, store
 from scsplice._core.block import Block
@@ -107,6 +109,15 @@ def filter_events(
     store.record(adata, "filter_events", tool="filter_events", params={**params, "groupby": groupby, "mask": mask})
     logger.info(f"Removed {(~keep).sum():,} of {adata.n_vars:,} events" + (f": {reasons}." if reasons else "."))
     if not keep.all():
-        adata._inplace_subset_var(keep)  # As scanpy does: anndata has no public way to subset in place.
+        _keep_events(adata, keep)
         refresh(data)
     return data if copy else None
+
+
+def _keep_events(adata: AnnData, keep: np.ndarray) -> None:
+    # anndata would copy the counts twice.
+    layers = {name: layer[:, keep] for name, layer in adata.layers.items() if name and sparse.issparse(layer)}
+    for name in layers:
+        del adata.layers[name]
+    adata._inplace_subset_var(keep)  # As scanpy does: anndata has no public way to subset in place.
+    adata.layers.update(layers)

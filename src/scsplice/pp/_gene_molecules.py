@@ -34,23 +34,32 @@ class GeneMolecules(NamedTuple):
         return np.where(self.matched, means[self.genes], np.nan)
 
 
-def gene_molecules(data: Data, features: pd.DataFrame) -> GeneMolecules:
-    """Look up the Census counts for rows of `var` that name a gene."""
+def gene_molecules(data: Data, features: pd.DataFrame, *, at_least: float = 0) -> GeneMolecules:
+    """Look up the Census counts for rows of `var` that name a gene. Those below `at_least` are left out."""
     rna = resolve.modality(data, keys.RNA)
     if keys.MRNA not in rna.layers:
         raise missing_step(f"layer {keys.MRNA!r} in 'rna'", "sp.pp.census(mdata)")
     rows = resolve.rows(resolve.splicing(data).obs_names, rna, "The 'rna' modality")
     positions = match_genes(features, rna.var)
     columns, genes = np.unique(positions, return_inverse=True)
-    counts = take_rows(sparse.csr_matrix(take(rna.layers[keys.MRNA], columns % rna.n_vars)), rows)
-    counts.data[columns[counts.indices] < 0] = 0
+    layer = rna.layers[keys.MRNA]
+    if at_least and sparse.issparse(layer):  # Few values are left, so this comes before any copy.
+        layer = _thresholded(layer.tocsr(), at_least)
+    counts = take_rows(sparse.csr_matrix(take(layer, columns % rna.n_vars)), rows)
+    counts.data[(counts.data < at_least) | (columns < 0)[counts.indices]] = 0
     counts.sort_indices()
     outlier = np.broadcast_to(rna.obs.get(keys.CENSUS_OUTLIER, False), rna.n_obs).astype(bool)
     return GeneMolecules(counts, genes, positions >= 0, rows >= 0, outlier[rows] & (rows >= 0))
 
 
+def _thresholded(matrix: sparse.csr_matrix, least: float) -> sparse.csr_matrix:
+    kept = np.flatnonzero(matrix.data >= least)
+    return sparse.csr_matrix((matrix.data[kept], matrix.indices[kept], kept.searchsorted(matrix.indptr)), matrix.shape)
+
+
 def take_rows(matrix: sparse.csr_matrix, rows: np.ndarray) -> sparse.csr_matrix:
     """Return a copy of the given rows, with zeros for -1."""
     taken = matrix[rows]
-    taken.data[np.repeat(rows < 0, np.diff(taken.indptr))] = 0
+    if (rows < 0).any():
+        taken.data[np.repeat(rows < 0, np.diff(taken.indptr))] = 0
     return taken

@@ -125,25 +125,20 @@ def _by_geary(
         )
     pairs = geary.pairs(graph.weights)
 
-    def standardised(block: Block) -> np.ndarray:
-        return (block.dense_psi() - centre[:, None]) / scale[:, None]
-
     def kernel(block: Block) -> tuple[np.ndarray, ...]:
-        summary, at = summarise_all(block), np.arange(len(block.events))
-        tiles = np.array_split(at, len(at) // geary.TILE + 1)
-        scores = [geary.scores(standardised(block.of_events(tile)), pairs) for tile in tiles]
-        return np.concatenate(scores), summary.n_cells, summary.mean(summary.psi_sum)
+        summary = summarise_all(block)
+        return geary.scores(block, centre, scale, pairs), summary.n_cells, summary.mean(summary.psi_sum)
 
     score, n_cells, mean = Observations(adata, mask=mask, cells=cells).map(kernel, "Geary's C")
     # An event that shows one isoform only would be scored on the cells' centres and scales alone.
     tested = np.flatnonzero((n_cells >= min_cells) & np.isfinite(score) & (mean > 0) & (mean < 1))
     bins = geary.null_bins(mean[tested], n_cells[tested] / cells.sum())
     members = [tested[bins == number] for number in np.unique(bins)]
-    draws = [(rng.permutation(each)[: geary.TILE], rng.spawn(1)[0]) for each in members]
+    draws = [(rng.permutation(each)[: geary.MOST_NULL_EVENTS], rng.spawn(1)[0]) for each in members]
 
     def null(draw: tuple[np.ndarray, np.random.Generator]) -> np.ndarray:
         block = Observations(adata, mask=mask, cells=cells, events=draw[0]).collect()
-        return geary.null_scores(standardised(block), pairs, np.flatnonzero(cells), n_permutations, draw[1])
+        return geary.null_scores(block, centre, scale, pairs, np.flatnonzero(cells), n_permutations, draw[1])
 
     pval = np.full(adata.n_vars, np.nan)
     for events, scores in zip(members, thread_map(null, draws, "Permutations"), strict=True):

@@ -8,17 +8,15 @@ from mudata import MuData
 from scipy import sparse
 
 from scsplice._core import keys, resolve
-from scsplice._core.block import Block
+from scsplice._core.block import Block, Columns
 from scsplice._core.checks import as_counts
-from scsplice._core.columns import is_lazy, take
+from scsplice._core.columns import by_column, take
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import JUNCTION_SOURCE, check_range
-from scsplice._math.junction_cases import junction_cases
+from scsplice._math.junction_cases import FOREIGN, Junctions, junction_cases
 from scsplice.pp._isoform_counts import event_introns, junction_columns
 from scsplice.tl._filters import write_flags
-
-_FOREIGN = 2  # Beside the isoforms 0 and 1
 
 
 @shared_params
@@ -66,11 +64,10 @@ def filter_junctions(
     adata = resolve.splicing(data)
     observations = Observations(adata)
     resolve.require_counts(adata, "The junction filter")
-    reads = _junction_reads(data)
+    junctions_of = _junction_lookup(data)
 
     def judge(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        inclusion, exclusion, foreign = reads(block)
-        return junction_cases(exclusion, inclusion, foreign, min_reads, max_imbalance)
+        return junction_cases(block, junctions_of(block.events), float(min_reads), float(max_imbalance))
 
     params = {"min_reads": min_reads, "max_imbalance": max_imbalance}
     write_flags(adata, observations, [lambda block: judge(block)[1]], key_added, tool="filter_junctions", params=params)
@@ -81,8 +78,8 @@ def filter_junctions(
     return data if copy else None
 
 
-def _junction_reads(mdata: MuData) -> Callable[[Block], np.ndarray]:
-    """Make the function that gives a block's reads as (inclusion, exclusion, foreign) x junctions x entries."""
+def _junction_lookup(mdata: MuData) -> Callable[[np.ndarray], Junctions]:
+    """Make the function that fetches the junctions of some events."""
     adata, junctions = resolve.splicing(mdata), resolve.modality(mdata, keys.JUNCTIONS)
     rows = resolve.rows(adata.obs_names, junctions, JUNCTION_SOURCE)
     if (rows < 0).any():
@@ -91,32 +88,28 @@ def _junction_reads(mdata: MuData) -> Callable[[Block], np.ndarray]:
         )
     introns = event_introns(adata.var)
     introns = pd.concat([introns, _foreign_introns(introns)])
-    columns = junction_columns(junctions.var, introns, adata.n_vars)
-    exists = np.zeros((3, len(columns[0]), adata.n_vars), dtype=bool)
-    exists[introns["isoform"], introns["rank"], introns["event"]] = True
-    counts = junctions.X if is_lazy(junctions.X) else as_counts(junctions.X, JUNCTION_SOURCE)
+    isoforms = junction_columns(junctions.var, introns, adata.n_vars)
+    none = [sparse.csc_matrix(isoforms[0][0].shape, dtype=np.int32)] * len(isoforms[0])
+    picks = sparse.hstack([pick for ranks in [*isoforms, none][:3] for pick in ranks], format="csc")
+    slots = np.arange(picks.shape[1]).reshape(-1, adata.n_vars).T
+    sizes = np.bincount(3 * introns["event"] + introns["isoform"], minlength=3 * adata.n_vars).reshape(-1, 3)
+    counts, n_rows = by_column(junctions.X), junctions.n_obs
 
-    def reads(block: Block) -> np.ndarray:
-        events = block.per_entry(np.arange(len(block.events)))
-        found = np.zeros((*exists.shape[:2], len(events)))
-        for isoform, ranks in enumerate(columns if len(events) else []):
-            for rank, chosen in enumerate(ranks):
-                pick = chosen[:, block.events]
-                needed = np.unique(pick.indices)
-                # This runs inside a task, which must not wait for the cluster.
-                of_block = as_counts(take(counts, needed, scheduler="synchronous"), JUNCTION_SOURCE) @ pick[needed]
-                of_block.sort_indices()
-                found[isoform, rank] = of_block[rows[block.cells], events]
-        return np.where(exists[:, :, block.events[events]], found, np.nan)
+    def junctions_of(events: np.ndarray) -> Junctions:
+        pick = Columns.of(picks[:, slots[events].ravel()])
+        needed, places = np.unique(pick.rows, return_inverse=True)
+        # This runs inside a task, which must not wait for the cluster.
+        part = as_counts(take(counts, needed, scheduler="synchronous"), JUNCTION_SOURCE)
+        return Junctions(Columns.of(part), pick._replace(rows=places), sizes[events], rows, n_rows)
 
-    return reads
+    return junctions_of
 
 
 def _foreign_introns(introns: pd.DataFrame) -> pd.DataFrame:
     """Return the junctions that skip both of two mutually exclusive exons, and those that join them."""
     paired = introns[introns.groupby("event")["rank"].transform("size") == 4]
     before, after = (paired[paired["rank"] == rank].groupby("event") for rank in (0, 1))
-    place = before[["chrom", "strand"]].first().assign(isoform=_FOREIGN)
+    place = before[["chrom", "strand"]].first().assign(isoform=FOREIGN)
     neither = place.assign(start=before["start"].min(), end=after["end"].max(), rank=0)
     both = place.assign(start=after["start"].min(), end=before["end"].max(), rank=1)
     return pd.concat([neither, both]).reset_index()

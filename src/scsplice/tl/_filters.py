@@ -1,6 +1,7 @@
 """Flag the observations that rest on enough molecules, or on enough reads."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,7 @@ def filter_reads(
 
 
 def _expressed_enough(data: Data, min_molecules: float) -> Rule:
-    molecules = gene_molecules(data, resolve.splicing(data).var)
+    molecules = gene_molecules(data, resolve.splicing(data).var, at_least=min_molecules)
     usable = molecules.usable
     if not (usable.all() and molecules.matched.all()):
         logger.warning(
@@ -123,14 +124,11 @@ def _expressed_enough(data: Data, min_molecules: float) -> Rule:
             f"'rna', {(~molecules.measured).sum():,} cells not in 'rna' and "
             f"{molecules.outlier.sum():,} Census outliers."
         )
-    by_gene = molecules.counts.tocsc()
+    enough, genes, matched = molecules.counts.astype(bool).tocsc(), molecules.genes, molecules.matched
 
     def passes(block: Block) -> np.ndarray:
-        if not len(block.cells):  # scipy answers an empty look-up with a matrix.
-            return np.zeros(0, dtype=bool)
-        of_events = by_gene[:, molecules.genes[block.events]]
-        counts = np.asarray(of_events[block.cells, block.per_entry(np.arange(len(block.events)))]).ravel()
-        return (counts >= min_molecules) & usable[block.cells] & block.per_entry(molecules.matched[block.events])
+        has_enough = block.flagged_in(enough[:, genes[block.events]]) | (min_molecules == 0)
+        return has_enough & usable[block.cells] & block.per_entry(matched[block.events])
 
     return passes
 
@@ -140,7 +138,7 @@ def write_flags(
 ) -> None:
     if key in (keys.INCLUSION, keys.EXCLUSION, keys.PSI) or (key in adata.layers and adata.layers[key].dtype != bool):
         raise ValueError(f"The layer {key!r} is for data, not for a filter's flags. Choose another `key_added`.")
-    flags = observations.flag(lambda block: np.all([rule(block) for rule in rules], axis=0), "Filter")
+    flags = observations.flag(lambda block: reduce(np.logical_and, (rule(block) for rule in rules)), "Filter")
     if not flags.nnz:
         option, value = next(iter(params.items()))
         warn(
