@@ -31,6 +31,7 @@ READERS = {
     "io.read_cells": lambda on: call(on.table("cells")),
     "io.read_events": lambda on: call(on.table("events")),
     "io.read_expression": lambda on: call(on.star / "tpm.tsv"),
+    "io.read_expression, RSEM": lambda on: call(on.rsem),
     "io.read_junctions": lambda on: call(on.table("junctions")),
     "io.read_lazy": lambda on: call(on.store),
     "io.read_psi": lambda on: call(on.table("psi")),
@@ -76,10 +77,20 @@ TOOLS = {
     **on_cells("pp.calculate_qc_metrics pp.census pp.filter_events"),
     **on_cells("pp.gaussian_neighbors", n_neighbors=15),  # The default, half the cells, makes a quadratic graph.
     **on_cells("pp.coverage_rate", after="pp.census"),
-    **on_cells("pp.pool tl.dataset_summary tl.differential tl.kruskal tl.modality", "group"),
+    **on_cells("pp.pool tl.dataset_summary tl.kruskal tl.modality", "group"),
+    # `modality` pays for the technical fit, which is stored once for all tools.
+    **on_cells("tl.differential", "group", after="tl.fit_technical"),
+    **on_cells("tl.psix", after="tl.fit_technical"),
+    "tl.differential, replicates": lambda on: call(on.cells("tl.fit_technical"), "group", replicate="donor"),
+    "tl.differential, covariate": lambda on: call(
+        on.cells("tl.fit_technical"), "group", covariates="true_coverage_rate"
+    ),
+    "tl.modality, anchor": lambda on: call(on.cells(), "group", method="anchor"),
+    "tl.modality, quartiles": lambda on: call(on.cells(), "group", method="quartiles"),
+    "tl.autocorrelation, geary": lambda on: call(on.cells("pp.gaussian_neighbors"), method="geary"),
     **on_cells("tl.non_de_genes tl.waypoints", "group"),
-    **on_cells("tl.binary_share tl.filter_junctions tl.filter_reads tl.fit_technical tl.ica tl.pca tl.psi tl.psix"),
-    **on_cells("tl.autocorrelation tl.smooth", after="pp.gaussian_neighbors"),
+    **on_cells("tl.binary_share tl.filter_junctions tl.filter_reads tl.fit_technical tl.ica tl.pca tl.psi"),
+    **on_cells("tl.autocorrelation tl.smooth", after="pp.gaussian_neighbors tl.fit_technical"),
     **on_cells("tl.bimodality_table", "group", mask="enough_reads", after="tl.filter_reads"),
     "tl.burst_regression": lambda on: call(on.kinetics),
     "tl.compare_bulk": lambda on: call(on.cells(), on.psi.mean().to_frame().T),
@@ -89,7 +100,7 @@ TOOLS = {
     **on_cells("tl.kmeans_outliers", "group", min_genes=10, n_starts=100),
     **on_cells("tl.modality_robustness tl.permuted_modalities", n_rounds=3, after="anchor"),
     **on_cells("tl.modules", after="tl.trend"),
-    **on_cells("tl.trend", "pseudotime"),
+    **on_cells("tl.trend", "pseudotime", after="tl.fit_technical"),
     **on_cells("tl.weighted_property", "charge", "group"),
 }
 GETTERS = {
@@ -136,7 +147,7 @@ THEORY_AND_SIMULATION = {
     "sim.simulate": lambda on: call(n_cells=on.n_cells, n_genes=on.n_genes, rng=on.rng),
     "sim.sweep_capture": lambda on: call(n_genes=on.n_cells // 2, repeats=3, rng=on.rng),
     "sim.sweep_error": lambda on: call(n_genes=on.n_genes // 2, n_cells=on.n_cells // 2, rng=on.rng),
-    "sim.sweep_expression": lambda on: call(n_genes=on.n_cells // 2, repeats=3, rng=on.rng),
+    "sim.sweep_expression": lambda on: call(n_genes=200, n_cells=on.n_cells // 10, repeats=3, rng=on.rng),
     **of_result("sim.half_binary", "sim.sweep_expression"),
     "sim.write_star": lambda on: call(on.simulated, on.new_path()),
     "theory.likelihood_width": lambda on: call(on.shares[::10], 10),
@@ -177,5 +188,5 @@ def command(arguments):
 def function(name):
     if name in COMMANDS:
         return command
-    namespace, _, name = name.rpartition(".")
+    namespace, _, name = name.partition(",")[0].rpartition(".")
     return getattr(getattr(sp, namespace) if namespace else sp, name)

@@ -92,6 +92,7 @@ class Inputs:
         adata = mdata["splicing"]
         time = adata.obs["pseudotime"].to_numpy()
         adata.obs["group"] = pd.qcut(time, 2, labels=["0", "1"]).as_unordered()
+        adata.obs["donor"] = pd.Categorical(self.rng.integers(6, size=self.n_cells).astype(str))
         places = time[:, None] + self.rng.normal(0, 0.05, (self.n_cells, 10))
         mdata["rna"].obsm.update(X_pca=places, X_umap=places[:, :2].copy())
         adata.var[["charge_inclusion", "charge_exclusion"]] = self.rng.normal(0, 5, (adata.n_vars, 2))
@@ -135,8 +136,21 @@ class Inputs:
     @cached_property
     def bams(self):
         """Real files, since the simulator writes no alignments."""
-        files = sorted((SHARED / "formats/brie/bam").glob("*.bam"))[:2]
-        return readers.cycled(files, max(2, self.n_cells // 50))
+        return readers.cycled([readers.write_bam(self.new_path(".bam"))], max(2, self.n_cells // 150))
+
+    @cached_property
+    def tpm(self):
+        return self.simulated["rna"].to_df()
+
+    @cached_property
+    def rsem(self):
+        """Files of 50,000 genes, for a tenth of the cells."""
+        ids = [f"ENSG{gene:011}" for gene in range(50_000)]
+        tpm = (self.rng.lognormal(3, 2, len(ids)) * (self.rng.random(len(ids)) < 0.15)).round(2)
+        lengths = {"transcript_id(s)": "ENST00000373020,ENST00000494424", "length": 2206.0, "effective_length": 2012.43}
+        table = pd.DataFrame({"gene_id": ids, **lengths, "expected_count": tpm, "TPM": tpm, "FPKM": tpm})
+        table.to_csv(path := self.new_path(".genes.results"), sep="\t", index=False, float_format="%.2f")
+        return readers.cycled([path], self.n_cells // 10)
 
     @cached_property
     def _genes(self):

@@ -34,6 +34,7 @@ idle, first = megabytes("VmRSS"), read(sys.argv[1])
 peak = megabytes("VmHWM")
 print(min(first, read(sys.argv[1])), peak, peak - idle)
 """
+OTHER_SCSPLICE = MEASURED.format(call="scsplice.io.read_starsolo(folder, 'run')")
 
 
 def pandas_loop(files):
@@ -107,18 +108,21 @@ def starsolo(folder, sources):
     )
     code = MEASURED.format(call="scsplice.io.read_starsolo(folder, expression=False)")
     ours, larger = (run_peer(Path(sys.prefix), code, run, tiny) for run in (usual, large))
-    theirs = run_peer("other_scsplice", MEASURED.format(call="scsplice.io.read_starsolo(folder, 'run')"), usual, tiny)
+    theirs = run_peer("other_scsplice", OTHER_SCSPLICE, usual, tiny)
     measures = (("time", 2, "s"), ("peak memory", 3, "MB"), ("memory above the idle process", 3, "MB"))
     for at, (what, target, unit) in enumerate(measures):
         report(f"`read_starsolo`, {N_CELLS} cells, {what}", ours[at], "PyPI's scsplice", theirs[at], target, unit)
         report(f"Ten times the cells, {what}", larger[at], "ten times the above", 10 * ours[at], LINEAR, unit)
 
 
-def bam(folder):
-    """Use files of a cell's size: BRIE's cells hold only 50 genes each, so all of them make one."""
-    merged = folder / "merged.bam"
+def write_bam(merged):
+    """Make a file of a cell's size: BRIE's cells hold only 50 genes each, so all of them make one."""
     pysam.cat("-o", str(merged), *map(str, sorted((SHARED / "formats/brie/bam").glob("*.bam"))))
-    n_files = max(2, N_CELLS // 30)
+    return merged
+
+
+def bam(folder):
+    merged, n_files = write_bam(folder / "merged.bam"), N_CELLS // 30
     files, more = cycled([merged], n_files), cycled([merged], 10 * n_files)
     assert sp.io.read_bam(files)["junctions"].X.sum() == pysam_loop(files.values()).total()
     ours, theirs = seconds(lambda: sp.io.read_bam(files)), seconds(lambda: pysam_loop(files.values()), warm=False)

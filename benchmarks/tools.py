@@ -24,7 +24,7 @@ plate = marvel_py.MarvelPlate(
 start = time.perf_counter()
 plate.assign_modality(sample_ids=cells, min_cells=10)
 elapsed = time.perf_counter() - start
-assert len(plate.modality_results) > 10_000
+assert len(plate.modality_results) > len(psi) / 2
 print(elapsed)
 """
 

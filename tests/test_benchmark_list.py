@@ -14,4 +14,4 @@ def test_every_public_function_and_command_has_a_benchmark():
         elif callable(member):
             public.add(name)
     cases = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "everything_cases.py"))["CASES"]
-    assert set(cases) == public
+    assert {name.partition(",")[0] for name in cases} == public

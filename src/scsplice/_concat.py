@@ -15,6 +15,7 @@ from scsplice._core.container import new_mudata, storable
 from scsplice._core.coordinates import junction_ids, standard_contigs
 from scsplice._core.genes import MIN_MATCHED_SHARE
 from scsplice._core.messages import JUNCTION_SOURCE, logger, some
+from scsplice._math.column_sums import sum_columns
 from scsplice._math.splice_graph import SPAN
 from scsplice.io._event_rows import stack_events
 from scsplice.pp import _gene_models as axis
@@ -124,7 +125,9 @@ def _unite_junctions(parts: list[AnnData], obs: pd.DataFrame) -> AnnData:
     blocks = []
     for adata, columns in zip(parts, np.split(united, np.cumsum([each.n_vars for each in parts])[:-1]), strict=True):
         entries = (np.ones(adata.n_vars, np.int32), (np.arange(adata.n_vars), columns))
-        blocks.append(as_counts(adata.X, JUNCTION_SOURCE) @ sparse.csc_matrix(entries, (adata.n_vars, len(var))))
+        blocks.append(
+            sum_columns(as_counts(adata.X, JUNCTION_SOURCE), sparse.csc_matrix(entries, (adata.n_vars, len(var))))
+        )
     counts = as_counts(sparse.vstack(blocks, format="csc"), JUNCTION_SOURCE)
     return AnnData(counts, obs=obs, var=storable(var), uns={keys.UMI: resolve.is_umi(parts[0])})
 

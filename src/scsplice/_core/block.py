@@ -41,6 +41,12 @@ class Block(NamedTuple):
         """Repeat each event's value for all of its entries."""
         return np.repeat(per_event, np.diff(self.indptr), axis=0)
 
+    def per_event(self, per_entry: np.ndarray) -> np.ndarray:
+        """Add up the values of each event's entries, in float64."""
+        sums, filled = np.zeros(len(self.events)), np.flatnonzero(np.diff(self.indptr))
+        sums[filled] = np.add.reduceat(per_entry, self.indptr[filled], dtype=np.float64)
+        return sums
+
     def depth(self) -> np.ndarray:
         """Return each entry's reads per junction, I/nI + E/nE, which does not depend on Psi."""
         return self.inclusion / self.per_entry(self.n_inclusion) + self.exclusion / self.per_entry(self.n_exclusion)

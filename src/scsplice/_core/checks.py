@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from scsplice._core.columns import in_memory
+from scsplice._core.compress import sparse_from_dense
 from scsplice._core.messages import some
 
 MAX_COUNT = np.iinfo(np.int32).max
@@ -30,7 +31,8 @@ def as_counts(matrix: Any, source: str) -> sparse.csc_matrix:
         raise ValueError(f"{source} has negative counts, such as {values.min():g}. Give raw counts.")
     if values.dtype != np.int32 and values.max(initial=0) > MAX_COUNT:
         raise ValueError(f"{source} has a count above the limit of {MAX_COUNT:,}. Give raw counts.")
-    counts = counts.astype(np.int32, copy=False)
+    if values.dtype != np.int32:  # scipy's `astype` would copy the indices too.
+        counts = sparse.csc_matrix((values.astype(np.int32), counts.indices, counts.indptr), counts.shape)
     if not counts.has_canonical_format:
         counts = counts.copy()  # The arrays may be the user's own.
         counts.sum_duplicates()
@@ -64,16 +66,6 @@ def as_numbers(matrix: Any, source: str) -> np.ndarray:
         return np.where(pd.isna(values), np.nan, values).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{source} must hold numbers only ({error}). Move names into the index.") from error
-
-
-def sparse_from_dense(values: np.ndarray) -> sparse.csr_matrix | sparse.csc_matrix:
-    """Compress an array along the axis in which it lies in memory. scipy's own way takes several times as long."""
-    if values.flags.f_contiguous and not values.flags.c_contiguous:
-        return sparse_from_dense(values.T).T
-    at, starts = np.flatnonzero(values != 0), np.arange(len(values) + 1) * values.shape[1]
-    stored, indptr = values.ravel()[at], at.searchsorted(starts)
-    at -= np.repeat(starts[:-1], np.diff(indptr))
-    return sparse.csr_matrix((stored, at, indptr), shape=values.shape)
 
 
 def check_unique(names: pd.Index, what: str, source: str) -> None:

@@ -27,16 +27,11 @@ def whole_molecules(molecules: np.ndarray, most: float) -> np.ndarray:
 
 def score(block: Block, molecules: np.ndarray, weights: sparse.csr_matrix, capture: float, floor: float) -> Scores:
     """Score each event, given each entry's whole number of captured molecules."""
-    event, n_observed = block.per_entry(np.arange(len(block.events))), np.maximum(np.diff(block.indptr), 1)
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(event, values, len(block.events))
-
-    mean = total(block.psi) / n_observed
-    overall, local = mean[event], np.clip(neighbor_mean(block, weights), LOWEST_MEAN, HIGHEST_MEAN)
+    mean = block.per_event(block.psi) / np.maximum(np.diff(block.indptr), 1)
+    overall, local = block.per_entry(mean), np.clip(neighbor_mean(block, weights), LOWEST_MEAN, HIGHEST_MEAN)
     counts = (molecules > 0) & ~np.isnan(local)
-    psi, captured, gain = block.psi[counts], molecules[counts], np.zeros(len(event))
+    psi, captured, gain = block.psi[counts], molecules[counts], np.zeros(len(counts))
     gain[counts] = log_floored(psi, local[counts], captured, capture, floor)
     gain[counts] -= log_floored(psi, overall[counts], captured, capture, floor)
-    n_cells = total(molecules > 0).astype(np.int64)
-    return Scores(total(gain) / np.maximum(n_cells, 1), n_cells, total((block.psi - overall) ** 2))
+    n_cells = block.per_event(molecules > 0).astype(np.int64)
+    return Scores(block.per_event(gain) / np.maximum(n_cells, 1), n_cells, block.per_event((block.psi - overall) ** 2))

@@ -142,7 +142,7 @@ def _read_suppa(ids: pd.Series, path: Path, left_out: Counter[str]) -> list[pd.D
     left_out[_RETAINED] += int((kinds == "RI").sum())
     tables = []
     for (kind, layout), places in events[kinds != "RI"].groupby([kinds, layouts]):
-        ends = places.pop("sites").str.split("[:-]", expand=True).astype(np.int64).to_numpy()
+        ends = np.array(":".join(places.pop("sites")).replace("-", ":").split(":"), np.int64).reshape(len(places), -1)
         if kind == "SE":
             tables.append(skipped_exon_rows(places, ends + np.array([1, 0, 0, -1])))
         elif kind == "MX":

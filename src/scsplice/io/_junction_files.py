@@ -204,13 +204,13 @@ def _read_plain(name: str, table: pd.DataFrame, path: Path, shift: tuple[int, in
         )
     places["strand"] = places["strand"].where(places["strand"].notna(), places["code"]).astype(str)
     values, cells, _ = split_matrix(table, path, cells_in="columns" if in_rows else "rows")
-    return _each_once(Batch(list(cells), _introns(places, path, shift), as_counts(values, str(path)), name), path)
+    return _each_once(Batch(list(cells), _introns(places, path, shift), as_counts(values.T, str(path)).T, name), path)
 
 
 def _tabulated(name: str, places: pd.DataFrame, counts: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Batch:
     labels = places["chrom"] + ":" + places["start"]
     values, cells, _ = split_matrix(pd.concat([labels.rename("junction"), counts], axis=1), path, cells_in="columns")
-    return _each_once(Batch(list(cells), _introns(places, path, shift), as_counts(values, str(path)), name), path)
+    return _each_once(Batch(list(cells), _introns(places, path, shift), as_counts(values.T, str(path)).T, name), path)
 
 
 def _introns(places: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Introns:

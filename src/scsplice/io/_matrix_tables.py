@@ -12,7 +12,7 @@ from scsplice._core.checks import check_unique
 from scsplice._core.messages import check_choice, logger, some
 from scsplice.io._cell_names import BARCODE, locate, without_paths
 from scsplice.io._numbers import as_floats
-from scsplice.io._tables import CELL_HEADER, FEATURE_HEADER, begin_with, is_name_header, names_in
+from scsplice.io._tables import CELL_HEADER, FEATURE_HEADER, begin_with, is_name_header, names_in, without_columns
 
 Axis: TypeAlias = Literal["rows", "columns"]
 
@@ -41,7 +41,7 @@ def split_matrix(
     check_choice("cells_in", cells_in, (None, "rows", "columns"))
     table = names_first(table, source)
     corner, rows = table.columns[0], names_in(table.iloc[:, 0])
-    table = table.iloc[:, 1:]
+    table = without_columns(table, np.arange(table.shape[1]) == 0)
     table.index = rows
     described = begin_with(table.columns, f"({_DESCRIPTION})$")
     if described.all():
@@ -49,8 +49,7 @@ def split_matrix(
     columns = table.columns[~described]
     check_named(rows, "row", source)
     check_named(columns, "column", source)
-    first = described.argmin()  # A slice is no copy.
-    values = as_floats(table.loc[:, ~described] if described[first:].any() else table.iloc[:, first:], source)
+    values = as_floats(without_columns(table, described), source)
     if cells_in is None:
         cells_in = _cell_axis(values, rows, columns, corner, cells, source)
     if cells_in == "rows":

@@ -1,13 +1,14 @@
 """Read a table of Psi."""
 
+import numpy as np
 import pandas as pd
+from anndata import AnnData
 from mudata import MuData
 
 from scsplice._core import keys
 from scsplice._core.checks import as_psi, check_unique
-from scsplice._core.container import new_mudata
+from scsplice._core.container import new_mudata, storable
 from scsplice.io._expression import Expression, expression_of
-from scsplice.io._matrices import from_psi
 from scsplice.io._matrix_tables import NOT_VALUES, Axis, split_matrix
 from scsplice.io._paths import File
 from scsplice.io._tables import read_table
@@ -41,7 +42,8 @@ def read_psi(path: File, *, expression: Expression | None = None, cells_in: Axis
     """
     values, cells, events = split_matrix(read_table(path, text=NOT_VALUES), path, cells_in=cells_in)
     check_unique(events.index, "event", str(path))
-    psi = pd.DataFrame(as_psi(values, str(path)), index=cells, columns=events.index)
-    splicing = from_psi(psi, var=events.astype(object).mask(events.astype(object) == ""))[keys.SPLICING]
+    psi = np.require(as_psi(values, str(path)), requirements="W")
+    var = storable(events.astype(object).mask(events.astype(object) == ""))
+    splicing = AnnData(obs=pd.DataFrame(index=cells), var=var, layers={keys.PSI: psi})
     rna = None if expression is None else expression_of(cells, expression, umi=False)
     return new_mudata({keys.RNA: rna, keys.SPLICING: splicing})

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from scsplice._core import keys
-from scsplice._core.checks import check_unique, sparse_from_dense
+from scsplice._core.checks import check_unique
+from scsplice._core.compress import sparse_from_dense
 from scsplice._core.messages import check_choice, logger, some
 from scsplice._core.parallel import thread_map
 from scsplice.io._gene_annotation import genes_of
@@ -71,8 +72,9 @@ def read_quantities(
         names += part.cells
     check_unique(pd.Index(names), "cell", some(paths, 2))
     values, genes = sparse.vstack(blocks, format="csr") if blocks[1:] else first.values, first.genes
+    genes = genes.set_axis(names_in(genes.index))  # Only now: the other files' names never become Python objects.
     if first.are_transcripts:
-        genes = genes if keys.GENE_ID in genes else genes_of(genes.index, annotation, paths[0])
+        genes = genes.astype(object) if keys.GENE_ID in genes else genes_of(genes.index, annotation, paths[0])
         codes, ids = pd.factorize(genes[keys.GENE_ID])
         values = values @ sparse.csr_matrix((np.ones(len(codes)), (np.arange(len(codes)), codes)))
         genes = genes[~genes[keys.GENE_ID].duplicated()].drop(columns=keys.GENE_ID).set_axis(ids)
@@ -103,7 +105,7 @@ def _star_counts(path: Path) -> pd.DataFrame:
     if table.shape[1] != 4 or table.iloc[0, 0] != "N_unmapped":
         raise ValueError(f"{path} is not STAR's gene counts, which have four columns and begin with N_unmapped.")
     table = table.iloc[4:].set_axis(["gene", *STRAND_COLUMNS], axis=1).set_index("gene")
-    return pd.DataFrame(as_floats(table, path), names_in(table.index), table.columns)
+    return pd.DataFrame(as_floats(table, path), table.index, table.columns)
 
 
 def _library_strand(paths: list[Path]) -> str:
@@ -123,10 +125,10 @@ def _read_file(name: str, path: Path, strand: str | None, cells_in: Axis | None,
     table = read_table(path, text=NOT_VALUES)
     columns = set(table.columns)
     if {"TPM", "expected_count"} <= columns or {"TPM", "NumReads"} <= columns or {"tpm", "est_counts"} <= columns:
-        table = table.set_axis(names_in(table.iloc[:, 0]))
+        table = table.set_axis(table.iloc[:, 0].array)
         tpm = _checked(as_floats(table.filter(["TPM", "tpm"]), path).T, path)
         of_genes = table.columns[0] == "gene_id" or ".genes." in path.name
-        genes = table.filter([] if of_genes else [keys.GENE_ID]).astype(object)
+        genes = table.filter([] if of_genes else [keys.GENE_ID])
         return Quantities(tpm, [name], genes, "tpm", are_transcripts=not of_genes)
 
     is_featurecounts = {"Geneid", "Length"} <= columns

@@ -130,6 +130,16 @@ def names_in(column: pd.Series | pd.Index) -> pd.Index:
     return pd.Index(column.to_numpy(dtype=object), dtype=object)
 
 
+def without_columns(table: pd.DataFrame, dropped: np.ndarray) -> pd.DataFrame:
+    """Leave out the flagged columns. pandas' own ways would copy the numbers beside them."""
+    rest = table.copy(deep=False)
+    rest.columns = pd.RangeIndex(len(dropped))
+    for at in np.flatnonzero(dropped):
+        del rest[at]
+    rest.columns = table.columns[~dropped]
+    return rest
+
+
 def begin_with(names: pd.Index, pattern: str) -> np.ndarray:
     """Flag the names that begin with a pattern. pandas would search them one at a time."""
     return pc.match_substring_regex(pa.array(names, pa.string()), f"^(?:{pattern})").to_numpy(zero_copy_only=False)

@@ -88,7 +88,7 @@ def events_worth_showing(
 def _most_variable(adata: AnnData, n_events: int, mask: str | None) -> np.ndarray:
     def kernel(block: Block) -> tuple[np.ndarray, np.ndarray]:
         n_cells = np.diff(block.indptr)
-        mean, square = (share(np.asarray(block.matrix(block.psi**k).sum(axis=0)).ravel(), n_cells) for k in (1, 2))
+        mean, square = (share(block.per_event(block.psi**k), n_cells) for k in (1, 2))
         return n_cells, square - mean**2
 
     n_cells, variance = Observations(adata, mask=mask).map(kernel, "Variance")

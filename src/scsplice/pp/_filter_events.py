@@ -10,6 +10,7 @@ from scsplice._core.container import refresh
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_range, logger
+from scsplice._core.parallel import thread_map
 from scsplice._core.resolve import Data
 from scsplice._math.selection import group_sizes, is_common, is_intermediate, share
 from scsplice._math.summaries import Summary, summarise
@@ -116,8 +117,9 @@ def filter_events(
 
 def _keep_events(adata: AnnData, keep: np.ndarray) -> None:
     # anndata would copy the counts twice.
-    layers = {name: layer[:, keep] for name, layer in adata.layers.items() if name and sparse.issparse(layer)}
-    for name in layers:
+    names = [name for name, layer in adata.layers.items() if name and sparse.issparse(layer)]
+    layers = dict(zip(names, thread_map(lambda name: adata.layers[name][:, keep], names, "Filter"), strict=True))
+    for name in names:
         del adata.layers[name]
     adata._inplace_subset_var(keep)  # As scanpy does: anndata has no public way to subset in place.
     adata.layers.update(layers)

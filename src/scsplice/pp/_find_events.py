@@ -15,6 +15,7 @@ from scsplice._core.container import set_modality
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import JUNCTION_SOURCE, check_choice, check_range, logger
 from scsplice._math import splice_graph as graph
+from scsplice._math.column_sums import sum_columns
 from scsplice._math.splice_graph import SPAN
 from scsplice.io._event_rows import exclusive_exon_rows, rival_intron_rows, skipped_exon_rows, stack_events
 from scsplice.pp import _gene_models as axis
@@ -138,7 +139,9 @@ def _distinct_junctions(spans: pd.DataFrame, counts: Any) -> pd.DataFrame:
     firsts = np.unique(same, return_index=True)[1]
     if len(firsts) < len(spans):  # Some were listed both with and without a strand.
         united = sparse.csc_matrix((np.ones(len(same), np.int32), (np.arange(len(same)), same)))
-        counts = columns.products(lambda part, picks: as_counts(part, JUNCTION_SOURCE) @ picks[0], counts, [united])
+        counts = columns.products(
+            lambda part, picks: sum_columns(as_counts(part, JUNCTION_SOURCE), *picks), counts, [united]
+        )
         spans, firsts = spans.iloc[firsts], np.arange(len(firsts))
 
     def totals(_: int, part: Any) -> np.ndarray:

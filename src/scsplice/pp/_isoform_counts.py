@@ -15,6 +15,7 @@ from scsplice._core.checks import as_counts
 from scsplice._core.container import new_splicing
 from scsplice._core.coordinates import parse_junctions, standard_contigs
 from scsplice._core.messages import JUNCTION_SOURCE, logger, some
+from scsplice._math.column_sums import sum_columns
 
 # Columns of `sp.pp.calculate_qc_metrics`, which are wrong for other counts.
 _QC = ["total_reads", "n_observed", "observed_share", "binary_share", "mean_psi", "testable", "well_covered"]
@@ -24,10 +25,8 @@ def _count_isoform(counts: Any, junctions: Sequence[sparse.csc_matrix], *, umi: 
     """Count one isoform, given a 0/1 matrix of columns x events for its first, second, ... junction."""
     counts = as_counts(counts, JUNCTION_SOURCE)
     # One molecule can be seen on both junctions of an isoform.
-    parts = [counts @ each for each in junctions] if umi else [counts @ sum(junctions)]
-    total = reduce(sparse.csc_matrix.maximum, parts)
-    total.sort_indices()
-    return as_counts(total, "The sum over an isoform's junctions")
+    parts = [sum_columns(counts, pick) for pick in (junctions if umi else [sum(junctions)])]
+    return as_counts(reduce(sparse.csc_matrix.maximum, parts), "The sum over an isoform's junctions")
 
 
 def event_introns(events: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Write a simulation as the files that a real experiment starts from."""
 
 import csv
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -60,11 +61,12 @@ def _write_junctions(junctions: AnnData, folder: Path) -> None:
     folder.mkdir()
     var, counts = junctions.var, sparse.csr_matrix(junctions.X)
     strand = np.where(var["strand"] == "+", 1, 2)  # Also the codes of the motif GT/AG on either strand
-    rows = var[["chrom", "start", "end"]].assign(strand=strand, motif=strand, annotated=1)
-    for position, cell in enumerate(junctions.obs_names):
-        own = counts[position]
-        table = rows.iloc[own.indices].assign(unique=own.data, multimapped=0, overhang=READ_LENGTH // 2)
-        table.to_csv(folder / f"{cell}.SJ.out.tab", sep="\t", header=False, index=False)
+    places = zip(var["chrom"], var["start"], var["end"], strand, strict=True)
+    heads = np.array([f"{chrom}\t{start}\t{end}\t{code}\t{code}\t1\t" for chrom, start, end, code in places], object)
+    for cell, (start, stop) in zip(junctions.obs_names, pairwise(counts.indptr), strict=True):
+        rows = zip(heads[counts.indices[start:stop]].tolist(), counts.data[start:stop].tolist(), strict=True)
+        text = "".join([f"{head}{reads}\t0\t{READ_LENGTH // 2}\n" for head, reads in rows])
+        (folder / f"{cell}.SJ.out.tab").write_text(text, encoding="utf-8", newline="\n")
 
 
 def _gtf_rows(splicing: AnnData) -> pd.DataFrame:

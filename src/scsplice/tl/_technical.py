@@ -80,7 +80,7 @@ def _is_current(adata: AnnData, given: pd.Series | None) -> bool:
         return False
     # A fit outlives the removal of events, but not a change of their counts.
     events = np.arange(adata.n_vars)[:: adata.n_vars // _CHECKED_EVENTS + 1]
-    reads = Observations(adata, events=events).map(summarise_all, "Checking the fit").reads
+    reads = summarise_all(Observations(adata, events=events).collect()).reads
     return np.array_equal(reads, adata.var[FITTED_READS].to_numpy()[events])
 
 

@@ -16,8 +16,9 @@ _PASSES = 6
 class Slab(NamedTuple):
     """Cells x events, for some events: weight x (Psi - the event's mean), and the weights. Missing is absent."""
 
-    residuals: sparse.csr_matrix
+    residuals: sparse.csr_matrix | np.ndarray
     weights: sparse.csr_matrix
+    squares: np.ndarray  # Each cell's sum of squared residuals
 
 
 class Components(NamedTuple):
@@ -35,12 +36,21 @@ OverSlabs = Callable[[Callable[[Slab], np.ndarray]], Iterable[np.ndarray]]
 def residuals(block: Block, min_cells: int) -> tuple[sparse.csc_matrix, sparse.csc_matrix]:
     """Return a slab's two matrices for a block. Events that are rare or constant get zeros."""
     residual, weight = weighted_residuals(block)
-    sizes = np.diff(block.indptr)
-    varies = np.bincount(block.per_entry(np.arange(len(sizes))), residual**2, len(sizes)) > 1e-18
-    used = block.per_entry(varies & (sizes >= min_cells))
+    used = block.per_entry((block.per_event(residual**2) > 1e-18) & (np.diff(block.indptr) >= min_cells))
     # Only the ratios of the weights matter, and only roughly, so a byte for each will do.
     coarse = np.rint(weight * used * (255 / MAX_WEIGHT)).astype(np.uint8)
     return block.matrix((residual * used).astype(np.float32)), block.matrix(coarse)
+
+
+def slab_of(blocks: Iterable[tuple[sparse.csc_matrix, sparse.csc_matrix]]) -> Slab:
+    """Join the `residuals` of some blocks."""
+    values, weights = (sparse.hstack(parts, format="csc") for parts in zip(*blocks, strict=True))
+    squares = np.bincount(values.indices, values.data**2, values.shape[0]).astype(np.float32)[:, None]
+    if 2 * values.nnz > np.prod(values.shape):  # An array is then the smaller form, and far faster to multiply.
+        return Slab(values.toarray(), weights, squares)
+    values, weights = values.tocsr(), weights.tocsr()
+    weights.indices = values.indices  # They are equal, and would take four bytes an entry.
+    return Slab(values, weights, squares)
 
 
 def principal(over_slabs: OverSlabs, n_comps: int, rng: np.random.Generator) -> Components:
@@ -49,7 +59,7 @@ def principal(over_slabs: OverSlabs, n_comps: int, rng: np.random.Generator) -> 
     The axes are fitted with every cell scaled to the same length, so that deep cells do not make their own. A cell's
     score is then a least-squares fit to the events that it has: more reads make it more precise, not larger.
     """
-    lengths = np.sqrt(sum(over_slabs(lambda slab: np.asarray(slab.residuals.power(2).sum(axis=1)))))
+    lengths = np.sqrt(sum(over_slabs(lambda slab: slab.squares)))
     if not np.any(lengths):
         raise ValueError("No event varies over at least `min_cells` cells. Give more events, or lower `min_cells`.")
     # A cell with hardly any observation is not scaled all the way up.

@@ -6,6 +6,11 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
+from scsplice._core.columns import runs
+from scsplice._core.parallel import thread_map
+
+_ENTRIES_PER_TASK = 200_000
+
 
 class SortedGenes(NamedTuple):
     """Nonzero expression as CSC, with each gene's entries in ascending order of value."""
@@ -20,13 +25,14 @@ def sort_genes(expression: sparse.csc_matrix) -> SortedGenes:
     """Sort a cells x genes matrix without stored zeros, in place."""
     cells = expression.indices.astype(np.int32, copy=False)
     genes = SortedGenes(expression.indptr.astype(np.int64), cells, expression.data, expression.shape[0])
-    _sort(genes)
+    spans = runs(np.diff(genes.indptr), _ENTRIES_PER_TASK)
+    list(thread_map(lambda span: _sort(genes, span.start, span.stop), spans, "Sorting genes"))
     return genes
 
 
 @njit(cache=True, nogil=True)
-def _sort(genes: SortedGenes) -> None:
-    for gene in range(len(genes.indptr) - 1):
+def _sort(genes: SortedGenes, first: int, stop: int) -> None:
+    for gene in range(first, stop):
         span = slice(genes.indptr[gene], genes.indptr[gene + 1])
         order = np.argsort(genes.values[span])
         genes.cells[span], genes.values[span] = genes.cells[span][order], genes.values[span][order]

@@ -17,6 +17,5 @@ def weighted_residuals(block: Block) -> tuple[np.ndarray, np.ndarray]:
             block, np.zeros(block.n_cells), np.full(n_events, 1 / MAX_WEIGHT), np.full(n_events, 0.5), pairs=False
         )
         weight, weighted_psi = found.weight, found.weighted_psi
-    event = block.per_entry(np.arange(n_events))
-    mean = np.bincount(event, weighted_psi, n_events) / np.maximum(np.bincount(event, weight, n_events), 1e-9)
+    mean = block.per_event(weighted_psi) / np.maximum(block.per_event(weight), 1e-9)
     return weighted_psi - weight * block.per_entry(mean), weight

@@ -11,13 +11,14 @@ from scsplice._core.block import Block
 from scsplice._math.molecules.weights import Weighted
 
 _MOST_NEIGHBOURS = 48  # Triangles are counted through a sample of this many neighbours.
+_STATE = np.dtype([("residual", np.float32), ("variance", np.float32)], align=True)
 
 
 class Edges(NamedTuple):
     """A symmetric graph W with no self-loops, laid out as CSR with each edge once."""
 
     indptr: np.ndarray
-    edges: np.ndarray  # Records of `neighbour` and `weight`, with a spare one at the end
+    edges: np.ndarray  # Records of `neighbour` and `weight`
     closed_walks: np.ndarray  # Cells x the diagonals of W^2 and W^3
     typical_weight: float  # The sum of W^2 over the sum of W
 
@@ -35,8 +36,8 @@ def edges(graph: sparse.csr_matrix) -> Edges:
     upper = sparse.triu(graph + graph.T, k=1, format="csr")
     upper = (upper / max(upper.data.max(initial=0), 1e-300)).astype(np.float32)
     both = (upper + upper.T).tocsr()
-    records = np.zeros(upper.nnz + 1, [("neighbour", np.uint32), ("weight", np.float32)])
-    records["neighbour"][:-1], records["weight"][:-1] = upper.indices, upper.data
+    records = np.zeros(upper.nnz, [("neighbour", np.uint32), ("weight", np.float32)])
+    records["neighbour"], records["weight"] = upper.indices, upper.data
     walks = _closed_walks(both.indptr.astype(np.uint64), both.indices.astype(np.uint32), both.data)
     typical = float((upper.data**2).sum() / max(upper.data.sum(), 1e-30))
     return Edges(upper.indptr.astype(np.uint64), records, np.column_stack(walks).astype(np.float32), typical)
@@ -87,33 +88,31 @@ def _closed_walks(indptr: np.ndarray, neighbour: np.ndarray, weight: np.ndarray)
 def _sums(block: Block, weighted: Weighted, graph: Edges) -> np.ndarray:
     """Return three sums over observed pairs and four over observed cells, for each event."""
     found = np.zeros((len(block.events), 7))
-    state = np.zeros((block.n_cells, 2), np.float32)  # Each cell's residual and its variance; 0 where missing
+    state = np.zeros(block.n_cells, _STATE)  # 0 where missing
     for event in range(len(block.events)):
         entries = range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1]))
         mean = _weighted_mean(weighted, entries.start, entries.stop)
-        square, variance, two_steps, three_steps, touched = 0.0, 0.0, 0.0, 0.0, np.float32(0)
+        square, variance, two_steps, three_steps = 0.0, 0.0, 0.0, 0.0
         for entry in entries:
             cell, residual = np.uint32(block.cells[entry]), weighted.weighted_psi[entry] - mean * weighted.weight[entry]
-            state[cell, 0], state[cell, 1] = residual, weighted.variance[entry]
+            state[cell].residual, state[cell].variance = residual, weighted.variance[entry]
             square, variance = square + residual**2, variance + weighted.variance[entry]
             two_steps += residual**2 * graph.closed_walks[cell, 0]
             three_steps += residual**2 * graph.closed_walks[cell, 1]
-            # Fetch the cell's edges now, when the processor can wait for many cells at once.
-            touched += graph.edges[graph.indptr[cell]].weight + graph.edges[graph.indptr[cell + np.uint32(1)]].weight
-        product, product2, expected = 0.0 * touched, 0.0, 0.0
+        product, product2, expected = 0.0, 0.0, 0.0
         for entry in entries:
             cell = np.uint32(block.cells[entry])
             near, near2, near_variance = np.float32(0), np.float32(0), np.float32(0)
             for at in range(graph.indptr[cell], graph.indptr[cell + np.uint32(1)]):
-                other, weight = graph.edges[at].neighbour, graph.edges[at].weight
-                near += weight * state[other, 0]
-                near2 += (weight * state[other, 0]) * (weight * state[other, 0])
-                near_variance += weight * weight * state[other, 1]
-            product += state[cell, 0] * near
-            product2 += state[cell, 0] * state[cell, 0] * near2
-            expected += state[cell, 1] * near_variance
+                other, weight = state[graph.edges[at].neighbour], graph.edges[at].weight
+                near += weight * other.residual
+                near2 += (weight * other.residual) * (weight * other.residual)
+                near_variance += weight * weight * other.variance
+            product += state[cell].residual * near
+            product2 += state[cell].residual * state[cell].residual * near2
+            expected += state[cell].variance * near_variance
         for entry in entries:
-            state[np.uint32(block.cells[entry]), 0], state[np.uint32(block.cells[entry]), 1] = 0, 0
+            state[np.uint32(block.cells[entry])].residual, state[np.uint32(block.cells[entry])].variance = 0, 0
         found[event, 0], found[event, 1], found[event, 2] = product, product2, expected
         found[event, 3], found[event, 4], found[event, 5], found[event, 6] = square, variance, two_steps, three_steps
     return found.T

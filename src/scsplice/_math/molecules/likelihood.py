@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.special import betainc, expit, gammainc, ndtr, pdtr
 
 # Deeper observations are scaled down to this many molecules, where sampling no longer blurs a shape.
@@ -70,10 +71,19 @@ def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[in
         of_level[at] = np.log(np.clip(np.tensordot(rough @ (pairs @ in_level), fine, axes=(0, 1)), 1e-7, 1))
         by_psi = np.tensordot(coarse, pairs, axes=1).swapaxes(1, 2)
         joint = np.matmul(by_psi, shapes.T, out=of_pair[at])
-        joint /= (in_level.T @ by_psi @ shapes.T)[:, level_of]
-        joint += _STRAY
+        _condition(joint, in_level.T @ by_psi @ shapes.T, level_of)
         np.log(joint, out=joint)
     return Tables(bin_of, level_of, _COARSE_OF, of_level, of_pair)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _condition(joint: np.ndarray, of_levels: np.ndarray, level_of: np.ndarray) -> None:
+    """Turn each pair's probability into that given its level, in place."""
+    for expression in range(len(joint)):
+        for pair in range(len(level_of)):
+            own, of_level = joint[expression, pair], of_levels[expression, level_of[pair]]
+            for shape in range(len(own)):
+                own[shape] = own[shape] / of_level[shape] + np.float32(_STRAY)
 
 
 def _masses(below: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from scsplice._core.block import Block
 
 _LARGEST_COUNT = 255  # Beyond this, the scatter that thinning adds is negligible.
 _TYPICAL_RHO = 0.1
+_TURNS = 2  # Sums that take the entries in turn, so that no addition waits for the one before it
 # Where molecules are few, m takes some copies of one molecule for more molecules. With exponential amplification
 # and one molecule a cell, this factor makes the variance exact.
 _COPIES = 1.4
@@ -90,7 +91,7 @@ def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -
 @njit(cache=True, nogil=True, error_model="numpy")
 def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) -> np.ndarray:
     """Return two rows over events: rho, from what sampling leaves of the squared residuals, and the plain mean."""
-    found, sums = np.zeros((2, len(block.events))), np.empty((n_levels, 5))
+    found, sums = np.zeros((2, len(block.events))), np.empty((_TURNS * n_levels, 5))
     samplings = np.empty(min(block.n_cells, len(block.psi)), np.float32)
     for event in range(len(block.events)):
         sums.fill(0)
@@ -106,7 +107,8 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
             samplings[at] = (one + samplings[at]) / (depth + samplings[at])
         psi_sum = 0.0
         for at in range(n):
-            psi, own = block.psi[start + at], np.uint32(codes[np.uint32(block.cells[start + at])])
+            psi = block.psi[start + at]
+            own = np.uint32(codes[np.uint32(block.cells[start + at])] + n_levels * np.int64(at % np.uint64(_TURNS)))
             sampling = np.float64(samplings[at])
             telling = (1 - sampling) ** 2  # A lone molecule says nothing about spread.
             psi_sum += psi
@@ -115,6 +117,9 @@ def spread(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int) ->
             sums[own, 2] += telling * psi * psi
             sums[own, 3] += telling * sampling
             sums[own, 4] += telling * telling
+        for row in range(n_levels, len(sums)):
+            for field in range(5):
+                sums[row % n_levels, field] += sums[row, field]
         excess, room = _RHO_PRIOR * _TYPICAL_RHO / 4, _RHO_PRIOR / 4
         for level in range(n_levels):
             telling = sums[level, 0]

@@ -79,10 +79,9 @@ def compare_bulk(
         totals = np.empty((len(block.events), len(codes), 3))
         for code in set(codes):
             own = block.select(groups.codes[block.cells] == code)
-            event = own.per_entry(np.arange(len(own.events)))
             for sample in np.flatnonzero(np.equal(codes, code)):
                 apart = np.abs(own.psi - own.per_entry(expected[own.events, sample]))
-                totals[:, sample].T[:] = [np.bincount(event, each, len(own.events)) for each in (None, own.psi, apart)]
+                totals[:, sample].T[:] = np.diff(own.indptr), own.per_event(own.psi), own.per_event(apart)
         return totals
 
     n_cells, psi, apart = Observations(adata, mask=mask, events=events).map(kernel, "Bulk").transpose(2, 0, 1)

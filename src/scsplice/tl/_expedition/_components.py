@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from scipy import sparse
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.docs import shared_params
@@ -169,14 +168,11 @@ def _chosen_events(data: Data, events: str | Iterable[str] | None, non_de: str |
 def _principal(
     adata: AnnData, positions: np.ndarray, n_comps: int, min_cells: int, mask: str | None, rng: np.random.Generator
 ) -> Components:
-    def slab(start: int) -> Slab:
-        observations = Observations(adata, mask=mask, events=positions[start : start + _EVENTS_PER_SLAB])
-        parts = zip(*observations.each(lambda block: components.residuals(block, min_cells), "Psi"), strict=True)
-        residuals, weights = (sparse.hstack(part, format="csc").tocsr() for part in parts)
-        weights.indices = residuals.indices  # They are equal, and would take four bytes an entry.
-        return Slab(residuals, weights)
+    def slab(events: np.ndarray) -> Slab:
+        observations = Observations(adata, mask=mask, events=events)
+        return components.slab_of(observations.each(lambda block: components.residuals(block, min_cells), "Psi"))
 
-    slabs = [slab(start) for start in range(0, len(positions), _EVENTS_PER_SLAB)]
+    slabs = [slab(events) for events in np.array_split(positions, -(-len(positions) // _EVENTS_PER_SLAB))]
     return components.principal(lambda work: thread_map(work, slabs, "Components"), n_comps, rng)
 
 
