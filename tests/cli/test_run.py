@@ -174,3 +174,13 @@ def test_countless_clusters_stop_the_run(files, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("scsplice.cli._workflow._MOST_CLUSTERS", 1)
     assert main(arguments(files, tmp_path, "--expression", files / "tpm.tsv")) == 1
     assert "too few counts to be told apart" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.filterwarnings("default:No observation passes")
+def test_cells_that_psi_cannot_tell_apart_still_get_a_report(shared, tmp_path, capsys):
+    bam, gff = shared / "formats/bam_10x", shared / "formats/brie/events.gff3.gz"
+    inputs = [bam / "neuron_1k.bam", "--barcodes", bam / "barcodes.tsv.gz", "--gtf", gff, "--out", tmp_path]
+    assert main(["run", *map(str, inputs)]) == 0
+    assert "Left out clustering: most cells have too few counts" in capsys.readouterr().out
+    assert (tmp_path / "report.html").is_file()

@@ -126,3 +126,18 @@ def test_add_events_joins_those_present_and_keeps_unseen_ones(tmp_path):
     assert mdata["junctions"].var["constitutive"].sum() == 2
     with pytest.raises(ValueError, match="genome assembly"):
         sp.pp.add_events(mdata, sp.io.read_events(tmp_path / "SE.txt").tail(1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Table S2\n\nCHR,Strand,exonstart_0base,exonEnd,upstreamEE,downstreamES\nchr1,+,200,300,100,400\n",
+        "event_id\nG1;SE:chr1:100-201:300-401:+\n",
+    ],
+    ids=["rMATS from a spreadsheet", "a bare list of SUPPA's ids"],
+)
+def test_event_tables_as_people_save_them(tmp_path, text):
+    (tmp_path / "events.txt").write_text(text)
+    (tmp_path / "none.txt").write_text("ID\tchr\tstrand\n")
+    events = sp.io.read_events([tmp_path / "events.txt", tmp_path / "none.txt"])
+    assert list(events.index) == ["SE:chr1:201-300:+:-100:199"]

@@ -138,3 +138,11 @@ def test_lengths_equal_those_of_featurecounts(shared):
     theirs = sp.io.read_expression(ggal / "featurecounts/counts.txt")
     assert ours.var["length"].to_dict() == theirs.var["length"].to_dict()
     assert list(ours.obs_names) == list(theirs.obs_names)
+
+
+def test_a_quantifiers_file_in_another_case_or_with_a_total(tmp_path):
+    rows = [["GENE_ID", "EXPECTED_COUNT", "tpm", "fpkm"], ["g1", 3, 250_000.5, 1], ["g2", 9, 749_999.5, 3]]
+    rna = sp.io.read_expression(write_rows(tmp_path / "a.genes.results", rows, "\t"))
+    assert rna.to_df().to_dict("index") == {"a": {"g1": 250_000.5, "g2": 749_999.5}}
+    with pytest.raises(ValueError, match="a row named 'Total'"):
+        sp.io.read_expression(write_rows(tmp_path / "b.genes.results", [*rows, ["Total", 12, 1e6, 4]], "\t"))

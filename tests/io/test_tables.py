@@ -81,9 +81,9 @@ def test_a_message_names_the_file_and_the_cause(tmp_path, content, cause):
         sp.io.read_psi(tmp_path / "x.csv")
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_COLUMNS"])
+@pytest.mark.parametrize("limit", ["_tables.MAX_BYTES", "_layout.MAX_COLUMNS"])
 def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(_tables, limit, 2)
+    monkeypatch.setattr(f"scsplice.io.{limit}", 2)
     (tmp_path / "x.csv").write_text(CLEAN)
     with pytest.raises(ValueError, match="limit of 2"):
         sp.io.read_psi(tmp_path / "x.csv")
@@ -153,3 +153,17 @@ def test_a_late_thousands_point_is_refused(tmp_path):
     rows = [["gene", "cell1", "cell2"], *([f"g{at}", 3, 0] for at in range(60)), ["g60", "1.200", 5]]
     with pytest.raises(ValueError, match="decimals or thousands"):
         sp.io.read_expression(write_rows(tmp_path / "x.tsv", rows, "\t"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["cell", "type"], ["r1SJ", "a"], ["r2SJ", "b"]],
+        [["cell", "run", "type"], ["A1", "r1", "a"], ["A2", "", "c"], ["A3", "NA", "c"], ["A4", "r2", "b"]],
+    ],
+    ids=["names cut from STAR's files", "runs that some cells lack"],
+)
+def test_cell_tables_of_public_data(tmp_path, rows):
+    mdata = sp.io.from_psi(pd.DataFrame({"event": [0.5, 1]}, index=["r1", "r2"]))
+    sp.io.read_cells(write_rows(tmp_path / "cells.csv", rows, ","), mdata)
+    assert mdata["splicing"].obs["type"].to_dict() == {"r1": "a", "r2": "b"}

@@ -96,3 +96,12 @@ def test_nothing_to_draw_is_an_error_and_leaves_no_figure(plot):
     with pytest.raises(ValueError, match="empty"):
         plot(gene_cells(), [])
     assert not plt.get_fignums()
+
+
+def test_events_that_are_no_hits_have_grey_names():
+    mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, delta_psi=0.5, rng=0)
+    sp.tl.differential(mdata, "group")
+    hits = set(sp.get.results(mdata, "differential").query("pval_adj < 0.05")["gene_name"])
+    labels = sp.pl.heatmap(mdata, groupby="group").get_yticklabels()
+    assert 0 < len(hits) < len(labels)
+    assert {label.get_text().split()[0] for label in labels if label.get_color() == "black"} == hits

@@ -154,3 +154,9 @@ def test_without_annotation_events_take_the_genes_of_their_junctions(gtf):
     sp.pp.find_events(mdata, gtf)
     sp.pp.find_events(mdata)
     assert mdata["splicing"].var[["gene_id", "gene_name"]].to_numpy().tolist() == [["G", "g"]]
+
+
+def test_shallow_cells_are_pointed_to_pooling(caplog):
+    mdata = sp.sim.simulate(n_cells=100, n_genes=60, depth=1000, rng=0)
+    sp.pp.find_events(mdata)
+    assert "which `pooled=True` accepts" in caplog.text

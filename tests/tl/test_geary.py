@@ -3,8 +3,11 @@ import pandas as pd
 import pytest
 import scanpy as sc
 from plain_cells import follow, two_groups
+from scipy import sparse, stats
 
 import scsplice as sp
+from scsplice._core import block
+from scsplice._math import geary
 
 
 def test_scores_equal_the_published_ones(shared):
@@ -44,3 +47,19 @@ def test_pvalues_are_calibrated_and_never_zero(adata):
     assert pval.min() == 1 / 501
     assert 0.02 < (pval[~changed] < 0.05).mean() < 0.08
     assert (pval[changed] < 0.05).mean() > 0.5
+
+
+def test_the_null_is_that_of_plain_permutations():
+    rng = np.random.default_rng(0)
+    graph = sparse.random(40, 40, 0.2, format="csr", random_state=0)
+    psi = np.where(rng.random(40) < 0.3, np.nan, rng.random(40).round(1))
+
+    def score(values):
+        seen = ~np.isnan(values)
+        weights, own = graph.toarray()[seen][:, seen], values[seen]
+        return 1 - (weights * (own[:, None] - own) ** 2).sum() / (2 * weights.sum() * own.var(ddof=1))
+
+    plain = [score(rng.permutation(psi)) for _ in range(4000)]
+    arguments = (block.from_psi(psi[:, None], np.arange(1)), np.zeros(40), np.ones(40), geary.pairs(graph))
+    assert geary.scores(*arguments)[0] == pytest.approx(score(psi))
+    assert stats.ks_2samp(geary.null_scores(*arguments, np.arange(40), 40_000, rng), plain).statistic < 0.03

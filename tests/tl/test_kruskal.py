@@ -73,3 +73,8 @@ def test_without_counts_it_says_that_there_is_no_guard():
         sp.tl.kruskal(mdata, "group")
     found = sp.get.results(mdata, "kruskal")
     np.testing.assert_array_equal(found["pval"], found["pval_textbook"])
+
+
+def test_a_test_of_no_event_says_so(caplog):
+    sp.tl.kruskal(sp.sim.simulate(n_cells=12, n_genes=30, n_groups=2, rng=0), "group")
+    assert "tested no event" in caplog.text

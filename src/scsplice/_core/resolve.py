@@ -221,6 +221,13 @@ def _rna_then_splicing(data: Data, key: str) -> tuple[str, dict[str, AnnData]]:
     return key, {name: parts[name] for name in (keys.RNA, keys.SPLICING) if name in parts}
 
 
+def _missing_from_scanpy(data: Data, what: str, call: str) -> ValueError:
+    error = missing_step(what, call)
+    if keys.RNA in modalities(data):
+        return error
+    return ValueError(f"{error} That needs the 'rna' modality, which a reader adds if you give it `expression=`.")
+
+
 def embedding(data: Data, basis: str, n_pcs: int | None = None) -> np.ndarray:
     """Return the first columns of an `obsm` entry such as ``"umap"``, NaN for cells that it lacks."""
     basis, parts = _rna_then_splicing(data, basis)
@@ -234,7 +241,7 @@ def embedding(data: Data, basis: str, n_pcs: int | None = None) -> np.ndarray:
                 return np.where(found[:, None] >= 0, points[found][..., :n_pcs], np.nan)
     steps = {"pca": "sc.pp.pca", "umap": "sc.tl.umap", "tsne": "sc.tl.tsne"}
     if step := steps.get(basis.removeprefix("X_")):
-        raise missing_step(f"embedding {basis!r}", f"{step}(mdata['rna'])")
+        raise _missing_from_scanpy(data, f"embedding {basis!r}", f"{step}(mdata['rna'])")
     raise unknown("embedding", basis, (key for part in parts.values() for key in part.obsm))
 
 
@@ -256,7 +263,7 @@ def graph(data: Data, neighbors_key: str | None) -> Graph:
             weights = (pick @ weights @ pick.T).sorted_indices()
         return Graph(weights, covered)
     options = "" if key == "neighbors" else f", key_added={key!r}"
-    raise missing_step(f"neighbour graph {key!r}", f"sc.pp.neighbors(mdata['rna']{options})")
+    raise _missing_from_scanpy(data, f"neighbour graph {key!r}", f"sc.pp.neighbors(mdata['rna']{options})")
 
 
 def events(adata: AnnData, names: str | Iterable[str] | None) -> np.ndarray:

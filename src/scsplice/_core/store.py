@@ -13,7 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsplice._core import keys
-from scsplice._core.messages import missing_step, unknown, warn
+from scsplice._core.messages import logger, missing_step, unknown, warn
 
 FORMAT_VERSION = 1
 TESTS = ("differential", "kruskal", "trend", "autocorrelation", "psix")
@@ -81,6 +81,8 @@ def write(
     table = pd.DataFrame(columns, index=adata.var_names)
     record(adata, key, tool=tool, params=params, rank_by=rank_by)
     adata.varm[key] = table
+    if tool in TESTS and table[rank_by[0].lstrip("-")].isna().all():
+        logger.warning(f"`sp.tl.{tool}` tested no event: none varies and is observed in enough cells. See `min_cells`.")
 
 
 def split_groups(names: Sequence[str], **fields: np.ndarray) -> dict[str, dict[str, np.ndarray]]:

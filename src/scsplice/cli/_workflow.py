@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from mudata import MuData
 
 import scsplice as sp
@@ -106,7 +107,9 @@ def _arrange_cells(mdata: MuData, groupby: str | None, left_out: dict[str, str])
             return groupby, None
         logger.info("Finding neighbours by Psi, for lack of --expression and --groupby ...")
         basis, clusters = _PSI_PCA, "psi_leiden"
-        sp.tl.pca(mdata, key_added=basis)
+        if not _tell_apart_by_psi(mdata):
+            left_out["clustering"] = "most cells have too few counts to be told apart; give --expression or --groupby"
+            return None, None
     graph.link_neighbors(adata, basis)
     if groupby is None:
         groupby = clusters
@@ -120,3 +123,12 @@ def _arrange_cells(mdata: MuData, groupby: str | None, left_out: dict[str, str])
             )
         logger.info(f"Clusters, in the cell column {groupby!r}: {n_clusters}.")
     return groupby, basis
+
+
+def _tell_apart_by_psi(mdata: MuData) -> bool:
+    """Store the components of Psi, and tell whether they give most cells a place of their own."""
+    adata = mdata[keys.SPLICING]
+    if not adata.var["testable"].any():
+        return False
+    sp.tl.pca(mdata, key_added=_PSI_PCA)
+    return len(np.unique(adata.obsm[_PSI_PCA], axis=0)) > adata.n_obs / 2

@@ -26,7 +26,7 @@ def without_paths(headers: Sequence[str]) -> list[str]:
 def _bare(name: str) -> str:
     if _FILE_NAME.search(name):
         name = Path(_FILE_NAME.sub("", name)).name
-    return name.removesuffix("-1")
+    return re.sub(r"-1$|[._-]*SJ$", "", name)  # Cell Ranger's suffix, and what is left of SJ.out.tab
 
 
 def _as_in_r(name: str) -> str:

@@ -11,10 +11,11 @@ from scsplice._core.container import storable
 from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data
 from scsplice.io._cell_names import locate, match_cells
+from scsplice.io._layout import CELL_HEADER
 from scsplice.io._matrix_tables import check_named, without_row_numbers
 from scsplice.io._numbers import MISSING, NUMBER, as_floats
 from scsplice.io._paths import File
-from scsplice.io._tables import CELL_HEADER, names_in, read_table
+from scsplice.io._tables import names_in, read_table
 
 _LABELS = r"(?i)(.*[ _.])?(clusters?|leiden|louvain|group|batch|donor|plate|replicate|snn_res)([ _.]?(id|[\d.]+))?"
 
@@ -98,7 +99,8 @@ def _facing(table: pd.DataFrame, cells: pd.Index) -> tuple[pd.DataFrame, int]:
     for at in range(1, table.shape[1]):
         if (count := hits(table.iloc[:, at].tolist())) > most:
             best, most = at, count
-    return table, best
+    # A second kind of name, such as the sequencing run, may be blank for cells that the data lack.
+    return table[~table.iloc[:, best].isin(MISSING)] if best else table, best
 
 
 def _described(table: pd.DataFrame, key: int, path: File) -> pd.DataFrame:

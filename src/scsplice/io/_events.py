@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from scsplice._core.container import storable
 from scsplice._core.messages import logger, some
 from scsplice.io._annotation import read_annotation
 from scsplice.io._event_rows import exclusive_exon_rows, rival_intron_rows, skipped_exon_rows, stack_events
-from scsplice.io._paths import reading
+from scsplice.io._numbers import MISSING
+from scsplice.io._tables import NoRowsError, read_table
 
 _IN_FOLDER = ("fromGTF.*", "*.MATS.*", "*.ioe*", "*.gff*")
 _RETAINED = "intron retention events, which junctions cannot measure"
@@ -24,6 +25,8 @@ _RMATS_EXONS = {
     "MXE": ["1stExonStart_0base", "1stExonEnd", "2ndExonStart_0base", "2ndExonEnd"],
 }
 _RMATS_SITES = ["longExonStart_0base", "longExonEnd", "shortES", "shortEE", "flankingES", "flankingEE"]
+_OTHER_HEADERS = ["ID", "GeneID", "geneSymbol", "chr", "strand", "upstreamEE", "downstreamES", "riExonStart_0base"]
+_HEADERS = {name.lower(): name for name in chain(*_RMATS_EXONS.values(), _RMATS_SITES, _OTHER_HEADERS, ["event_id"])}
 _SUPPA_ID = r"^(?P<gene_id>.*);(?P<kind>SE|MX|A5|A3|AF|AL|RI):(?P<chrom>[^:]+):(?P<sites>[\d:-]+):(?P<strand>[+-])$"
 # Where SUPPA's numbers belong, by how its id separates them. They are the ends of exons.
 _SUPPA_LAYOUTS = {"SE": "-:-", "MX": "-:-:-:-", "A5": "-:-", "A3": "-:-"}
@@ -82,9 +85,17 @@ def _files(path: Path) -> list[Path]:
 def _read_file(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
     if {".gff", ".gff3", ".gtf"} & set(path.suffixes):
         return _read_miso(path, left_out)
-    with reading(path, "a tab-separated table"):
-        table = pd.read_csv(path, sep="\t", dtype=str).dropna(how="all")
-    table = table.rename(columns=str.strip).apply(lambda column: column.str.strip())
+    try:
+        table = read_table(path)
+    except NoRowsError:  # rMATS writes a table for each kind of event, even where it found none.
+        return []
+    table.columns = pd.Index([_HEADERS.get(name.lower(), name) for name in table.columns])
+    table = table.loc[:, ~table.columns.duplicated()].astype(object)
+    if list(table) == ["", "event_id"] and not table["event_id"].str.contains(";").any():
+        table["event_id"] = (
+            table[""] + ";" + table["event_id"]
+        )  # In a bare list, the ids' semicolons pass for separators.
+    table = table.mask(table.isin(MISSING))
     if "event_id" in table:
         return _read_suppa(table["event_id"], path, left_out)
     if "riExonStart_0base" in table:
@@ -111,7 +122,6 @@ def _read_rmats(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         )
     names = {"chr": "chrom", "strand": "strand", "GeneID": keys.GENE_ID, "geneSymbol": keys.GENE_NAME}
     places = table.reindex(columns=list(names)).rename(columns=names).assign(source_id=table.get("ID", table.index))
-    places[keys.GENE_NAME] = places[keys.GENE_NAME].mask(places[keys.GENE_NAME] == "NA")  # rMATS' word for none
     numbers = table[columns].apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
     whole = ((numbers >= 0) & (numbers == np.rint(numbers)) & (numbers < 2**36)).all(axis=1)
     whole &= (places["strand"].isin(["+", "-"]) & places["chrom"].notna()).to_numpy()

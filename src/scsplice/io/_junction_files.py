@@ -21,11 +21,12 @@ from scsplice.io._assemble import assemble
 from scsplice.io._cell_names import BARCODE
 from scsplice.io._expression import Expression
 from scsplice.io._junctions import Batch, Introns, JunctionIndex, cells_in_turn, checked_introns
+from scsplice.io._layout import head
 from scsplice.io._matrix_market import plain_or_gzipped, read_barcodes, read_counts, required
 from scsplice.io._matrix_tables import NOT_VALUES, check_named, names_first, split_matrix, without_row_numbers
 from scsplice.io._numbers import as_floats
 from scsplice.io._paths import COMPRESSED, File, Files, find_files, reading
-from scsplice.io._tables import begin_with, head, names_in, read_table
+from scsplice.io._tables import begin_with, names_in, read_table
 
 JUNCTION_ENDINGS = (
     r"\.juncswbarcodes",

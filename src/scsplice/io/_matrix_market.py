@@ -12,8 +12,8 @@ from scipy import sparse
 
 from scsplice._core.checks import check_unique
 from scsplice._core.parallel import read_ahead
+from scsplice.io._layout import head
 from scsplice.io._paths import File, existing, reading
-from scsplice.io._tables import head
 
 MAX_ENTRIES = 2**31 - 1
 

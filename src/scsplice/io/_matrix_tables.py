@@ -11,8 +11,9 @@ import pandas as pd
 from scsplice._core.checks import check_unique
 from scsplice._core.messages import check_choice, logger, some
 from scsplice.io._cell_names import BARCODE, locate, without_paths
+from scsplice.io._layout import CELL_HEADER, FEATURE_HEADER, is_name_header
 from scsplice.io._numbers import as_floats
-from scsplice.io._tables import CELL_HEADER, FEATURE_HEADER, begin_with, is_name_header, names_in, without_columns
+from scsplice.io._tables import begin_with, names_in, without_columns
 
 Axis: TypeAlias = Literal["rows", "columns"]
 

@@ -14,7 +14,7 @@ from scsplice._core.compress import sparse_from_dense
 from scsplice._core.messages import check_choice, logger, some
 from scsplice._core.parallel import thread_map
 from scsplice.io._gene_annotation import genes_of
-from scsplice.io._matrix_tables import NOT_VALUES, Axis, split_matrix
+from scsplice.io._matrix_tables import NOT_VALUES, Axis, check_named, split_matrix
 from scsplice.io._numbers import as_floats
 from scsplice.io._paths import File
 from scsplice.io._tables import begin_with, names_in, read_table
@@ -123,15 +123,16 @@ def _read_file(name: str, path: Path, strand: str | None, cells_in: Axis | None,
         counts = _star_counts(path)
         return Quantities(_checked(counts[[strand]].to_numpy().T, path), [name], counts[[]], keys.COUNTS)
     table = read_table(path, text=NOT_VALUES)
-    columns = set(table.columns)
-    if {"TPM", "expected_count"} <= columns or {"TPM", "NumReads"} <= columns or {"tpm", "est_counts"} <= columns:
-        table = table.set_axis(table.iloc[:, 0].array)
-        tpm = _checked(as_floats(table.filter(["TPM", "tpm"]), path).T, path)
+    columns = table.columns.str.lower()
+    if "tpm" in columns and columns.isin(["expected_count", "numreads", "est_counts"]).any():
+        table = table.set_axis(table.iloc[:, 0].array).set_axis(columns, axis=1)
+        check_named(table.index[-1:], "row", path)
+        tpm = _checked(as_floats(table[["tpm"]], path).T, path)
         of_genes = table.columns[0] == "gene_id" or ".genes." in path.name
         genes = table.filter([] if of_genes else [keys.GENE_ID])
         return Quantities(tpm, [name], genes, "tpm", are_transcripts=not of_genes)
 
-    is_featurecounts = {"Geneid", "Length"} <= columns
+    is_featurecounts = "geneid" in columns and LENGTH in columns
     values, names, described = split_matrix(
         table, path, cells_in="columns" if is_featurecounts else cells_in, cells=cells
     )

@@ -1,13 +1,9 @@
 """The one reader of tables that people edit. Columns are text unless a caller expects numbers in them."""
 
-import csv as text_csv
-import io
 import re
-import statistics
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -19,17 +15,17 @@ from pyarrow import csv
 
 from scsplice._core.messages import logger, optional_library
 from scsplice._core.settings import settings
+from scsplice.io._layout import LONGEST_LINE, layout_of
 from scsplice.io._numbers import MISSING, plain_type
 from scsplice.io._paths import File, existing, reading
 
 MAX_BYTES = 8 * 10**9
-MAX_COLUMNS = 500_000
-CELL_HEADER = r"(?i)(cell|barcode|sample|run)s?[ _.]?(id|name|barcode)?"
-FEATURE_HEADER = r"(?i)(gene|event|exon|junction|feature|transcript|symbol|tracking)s?[ _.]?(id|name|symbol)?"
-_LONGEST_LINE = 1 << 24
-_HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_CHARACTERS = 50, 10, 200_000
 _MOST_INSERTED = 50  # pandas warns past 100.
 _REMEDY = "Save it as UTF-8 CSV, TSV or xlsx, with one header row and rows of equal length."
+
+
+class NoRowsError(ValueError):
+    """A table has a header and nothing else."""
 
 
 def read_table(path: File, *, header: bool = True, text: str = ".*") -> pd.DataFrame:
@@ -45,30 +41,26 @@ def read_table(path: File, *, header: bool = True, text: str = ".*") -> pd.DataF
     with reading(path, "a table", _REMEDY):
         is_excel = path.suffix.lower() in (".xlsx", ".xlsm")
         source = partial(pa.input_stream, _first_sheet(path) if is_excel else path)
-        lines = head(source())
-        separator = max("\t;,", key=lambda each: _evenness(lines, each))
-        separator = separator if any(_evenness(lines, separator)) else " " if _is_quoted(lines) else "\t"
-        rows = _fields(lines, separator)
-        at = _header_row(rows)
-        width = statistics.mode(len(row) for row in rows[at + 1 :] or rows[at:] if any(row) or len(row) > 1)
-        if width > MAX_COLUMNS:
-            raise ValueError(f"it has {width:,} columns, above the limit of {MAX_COLUMNS:,}")
-        names = [""] * (len(rows[at]) == width - 1) + rows[at] if header else list(map(str, range(width)))
-        if any(names[width:]) or len(names) < width:
-            raise ValueError(f"its header has {len(names):,} fields, but its rows have {width:,}")
-        is_text, sample = re.compile(text).fullmatch, rows[at + header :]
+        separator, n_skipped, names, sample = layout_of(source(), header=header)
+        is_text, width = re.compile(text).fullmatch, len(names)
         first = next((column for column in range(width) if any("".join(row[column : column + 1]) for row in sample)), 0)
         numeric = [column for column in range(first + 1, width) if names[column] and not is_text(names[column])]
         kind = plain_type(row[column] for row in sample if len(row) == width for column in numeric)
-        texts, numbers = _body(_unpacked(source()), separator, at + header, width, dict.fromkeys(numeric, kind))
+        texts, numbers = _body(_unpacked(source()), separator, n_skipped, width, dict.fromkeys(numeric, kind))
+    table = _without_blanks(texts, numbers, names if header else [""] * width)
+    if table.empty:
+        raise NoRowsError(f"{path} has no rows below its header. Give a table with data.")
+    table.columns = pd.Index([names[column] for column in table.columns], dtype=object)
+    return table
 
+
+def _without_blanks(texts: dict[int, pa.ChunkedArray], numbers: np.ndarray, headers: list[str]) -> pd.DataFrame:
+    """Join the columns under their positions, leaving out blank rows, and blank columns that have no header."""
     filled = {column: pc.not_equal(values, "").to_numpy() for column, values in texts.items()}
     is_filled = np.any(list(filled.values()), axis=0)
     is_filled[~is_filled] = ~np.isnan(numbers[~is_filled]).all(axis=1)
-    if not is_filled.any():
-        raise ValueError(f"{path} has no rows below its header. Give a table with data.")
-    table = pd.DataFrame(numbers, columns=[column for column in range(width) if column not in texts], copy=False)
-    kept = [column for column in texts if (header and names[column]) or filled[column].any()]
+    table = pd.DataFrame(numbers, columns=[column for column in range(len(headers)) if column not in texts], copy=False)
+    kept = [column for column in texts if headers[column] or filled[column].any()]
     worded = pd.DataFrame({column: pd.arrays.ArrowExtensionArray(texts[column]) for column in kept}, copy=False)
     if not numbers.size:
         table = worded
@@ -77,21 +69,7 @@ def read_table(path: File, *, header: bool = True, text: str = ".*") -> pd.DataF
     else:
         for column in kept:  # Unlike `concat`, this does not copy the numbers.
             table.insert(int(table.columns.searchsorted(column)), column, worded[column])
-    table.columns = pd.Index([names[column] for column in table.columns], dtype=object)
     return table if is_filled.all() else table[is_filled].reset_index(drop=True)
-
-
-def head(stream: pa.NativeFile, most: int = _HEAD_LINES) -> list[str]:
-    """Return the first lines of a stream, and close it."""
-    with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
-        lines, size = [], 0
-        for line in islice(iter(partial(text.readline, _LONGEST_LINE), ""), most):
-            lines.append(line)
-            if (size := size + len(line)) > _HEAD_CHARACTERS and len(lines) >= _FEWEST_HEAD_LINES:
-                break
-    if any(len(line) == _LONGEST_LINE or "\0" in line for line in lines):
-        raise ValueError(f"it is not UTF-8 text with lines below the limit of {_LONGEST_LINE:,} characters")
-    return lines
 
 
 def _first_sheet(path: Path) -> pa.Buffer:
@@ -104,25 +82,6 @@ def _first_sheet(path: Path) -> pa.Buffer:
     except (BadZipFile, KeyError) as error:
         raise ValueError(f"it is no Excel workbook ({error})") from error
     return pa.py_buffer(sheet.to_csv(sep="\t", header=False, index=False).encode())
-
-
-def _fields(lines: list[str], separator: str) -> list[list[str]]:
-    try:
-        rows = [next(text_csv.reader([line], delimiter=separator), []) for line in lines]
-    except text_csv.Error:  # A wide row is one overlong field under the wrong separator.
-        return []
-    return [[] if row and re.match("#[# ]", row[0]) else list(map(str.strip, row)) for row in rows]
-
-
-def _evenness(lines: list[str], separator: str) -> tuple[int, int]:
-    """Count the rows that a separator splits evenly, and at all. `csv.Sniffer` takes decimal commas for separators."""
-    widths = [len(row) for row in _fields([line for line in lines if separator in line], separator) if len(row) > 1]
-    return max(map(widths.count, widths), default=0), len(widths)
-
-
-def _is_quoted(lines: list[str]) -> bool:
-    """Recognise R's `write.table`, which puts spaces between quoted names."""
-    return any('" ' in line for line in lines)
 
 
 def names_in(column: pd.Series | pd.Index) -> pd.Index:
@@ -145,35 +104,9 @@ def begin_with(names: pd.Index, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(pa.array(names, pa.string()), f"^(?:{pattern})").to_numpy(zero_copy_only=False)
 
 
-def is_name_header(text: str) -> bool:
-    """Tell whether a header stands for the names of cells or features."""
-    return bool(re.fullmatch(CELL_HEADER, text) or re.fullmatch(FEATURE_HEADER, text))
-
-
-def _header_row(rows: list[list[str]]) -> int:
-    """Return the first row that is no title: titles fill at most half of the table's columns."""
-    if not any(map(any, rows)):
-        raise ValueError("it is empty")
-    if rows[0][:1] == ["#1.2"] and len(rows) > 2:  # GCT's version, followed by its size
-        return 2
-    counts = [sum(map(bool, row)) for row in rows]
-    for at, row in enumerate(rows):
-        below = next(filter(any, rows[at + 1 :]), [])
-        # R leaves out the first name, which makes its header look like a title above the real one.
-        if len(row) == len(below) - 1 and all(row) and row:
-            above_header = not below[0] or is_name_header(below[0])
-            if not above_header and not (len(row) == 1 and " " in row[0]):
-                return at
-        elif len(row) == len(below) - 1 or not counts[at]:
-            continue
-        elif 2 * (counts[at] + (not row[0])) > max(counts) and len(row) + 1 >= max(counts):
-            return at
-    raise ValueError("it has no header row")
-
-
 def _unpacked(stream: pa.NativeFile) -> pa.Buffer:
     with stream, pa.BufferOutputStream() as text:
-        while piece := stream.read_buffer(_LONGEST_LINE):
+        while piece := stream.read_buffer(LONGEST_LINE):
             text.write(piece)
             if text.tell() > MAX_BYTES:
                 raise ValueError(f"its text is above the limit of {MAX_BYTES:,} bytes")
@@ -193,7 +126,7 @@ def _body(
         threads = bool(types) and settings.n_jobs > 1  # Only a parser without threads can name a faulty row.
         table = csv.read_csv(
             text,
-            csv.ReadOptions(column_names=list(columns), skip_rows=skip, block_size=_LONGEST_LINE, use_threads=threads),
+            csv.ReadOptions(column_names=list(columns), skip_rows=skip, block_size=LONGEST_LINE, use_threads=threads),
             csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_blank),
             csv.ConvertOptions(column_types=columns, null_values=MISSING),
         )

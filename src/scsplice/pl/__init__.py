@@ -15,7 +15,7 @@ from scsplice.pl._expedition._switches import modality_overlap, switches, voyage
 from scsplice.pl._features._comparisons import feature_enrichment, feature_pca
 from scsplice.pl._features._values import feature_distributions, feature_profile, property_shifts
 from scsplice.pl._heatmap import heatmap, psi_distributions
-from scsplice.pl._modalities import modality, voyages, waypoints
+from scsplice.pl._modalities import modality
 from scsplice.pl._model import sampling, trend, volcano
 from scsplice.pl._modules import modules
 from scsplice.pl._pseudotime import pseudotime
@@ -24,6 +24,7 @@ from scsplice.pl._sashimi._plot import sashimi
 from scsplice.pl._simulation import sweep_capture, sweep_error, sweep_expression
 from scsplice.pl._theory import likelihood_width, molecules_needed, p_binary, p_observed, p_within
 from scsplice.pl._violin import violin
+from scsplice.pl._waypoints import voyages, waypoints
 
 __all__ = [
     "bimodality_table",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ from scsplice._core.resolve import Data, Groups
 from scsplice._math.selection import is_intermediate, share
 from scsplice._math.summaries import summarise, summarise_all
 from scsplice.pl._canvas import canvas, name_ticks, side_colorbar
-from scsplice.pl._colors import MISSING, PSI_COLORMAP, group_colors
+from scsplice.pl._colors import BEFORE, MISSING, PSI_COLORMAP, group_colors
 from scsplice.pl._labels import event_labels
 from scsplice.pl._selection import chosen_groups, events_worth_showing, named_events, shown_values
 
@@ -79,9 +80,9 @@ def heatmap(
     adata, grouping = resolve.splicing(data), chosen_groups(data, groupby, groups)
     order = np.zeros(adata.n_obs) if order_by is None else resolve.numbers(data, order_by)
     if events is None:
-        positions, title = events_worth_showing(adata, n_events, key, (groupby, order_by), mask)
+        positions, doubtful, title = events_worth_showing(adata, n_events, key, (groupby, order_by), mask)
     else:
-        positions, title = named_events(adata, events), ""
+        positions, doubtful, title = named_events(adata, events), np.empty(0, int), ""
     values = shown_values(adata, positions, mask, layer)
     cells = np.lexsort([order, grouping.codes])
     cells = cells[(grouping.codes[cells] >= 0) & ~np.isnan(order[cells])]
@@ -103,6 +104,8 @@ def heatmap(
             means, positions = means[rows], positions[rows]
         side_colorbar(ax, _image(ax, means, PSI_COLORMAP, 1, edges[-1]), layer or "Psi", MISSING)
         _label_rows(ax, event_labels(adata, positions) if len(positions) <= _MOST_LABELS else None, len(positions))
+        for label in compress(ax.get_yticklabels(), np.isin(positions, doubtful)):
+            label.set_color(BEFORE)
         ax.set_xticks([])
         if groupby is not None:
             _group_bar(ax, edges, grouping.names, group_colors(data, groupby))

@@ -61,10 +61,23 @@ def shown_values(adata: AnnData, positions: np.ndarray, mask: str | None, layer:
     return Observations(AnnData(shape=values.shape, layers={keys.PSI: values}))
 
 
+def masked_record(adata: AnnData, key: str, tool: str, mask: str | None) -> store.Record:
+    """Return a result's record. A plot cannot mask a stored result, so it can only insist on the mask used."""
+    record = store.find(adata, key, tool=tool)
+    if mask not in (None, record.params.get("mask")):
+        raise ValueError(f"{key!r} was not computed with the mask {mask!r}. Run `sp.tl.{tool}(mask={mask!r})` first.")
+    return record
+
+
+def with_mask(title: str, record: store.Record) -> str:
+    """Name a result's mask in a title."""
+    return f"{title}, mask {mask!r}" if (mask := record.params.get("mask")) else title
+
+
 def events_worth_showing(
     adata: AnnData, n_events: int, key: str | None, columns: Iterable[str | None], mask: str | None
-) -> tuple[np.ndarray, str]:
-    """Return the best hits of a test, preferably one on these cell columns, and a title that says so."""
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """Return the best events of a test, preferably one on these cell columns, those that are no hits, and a title."""
     wanted = [column.rpartition(":")[2] for column in columns if column]
 
     def is_on(record: store.Record, column: str) -> bool:
@@ -78,11 +91,12 @@ def events_worth_showing(
             raise ValueError(f"The result {name!r} is not a test, so it has no hits. Choose another `key`.")
         hits = table.dropna(subset="pval_adj").drop_duplicates("event").head(n_events)
         if len(hits):
-            title = f"Top {len(hits)} events by {name}; {(hits['pval_adj'] < 0.05).sum()} of them at FDR < 5%"
-            return adata.var_names.get_indexer(hits["event"]), title
+            positions, is_hit = adata.var_names.get_indexer(hits["event"]), hits["pval_adj"].to_numpy() < 0.05
+            title = f"Top {len(hits)} events by {name}; {is_hit.sum()} of them at FDR < 5%"
+            return positions, positions[~is_hit], title if is_hit.all() else f"{title}, the others in grey"
     if key is not None:
         raise ValueError(f"The result {key!r} tested no event. Name the `events` to draw.")
-    return _most_variable(adata, n_events, mask), "Most variable of the well-observed events"
+    return _most_variable(adata, n_events, mask), np.empty(0, int), "Most variable of the well-observed events"
 
 
 def _most_variable(adata: AnnData, n_events: int, mask: str | None) -> np.ndarray:

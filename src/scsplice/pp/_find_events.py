@@ -96,11 +96,14 @@ def find_events(
         f"{len(introns):,} of {len(seen):,} junctions have min_reads={min_reads} "
         f"in {'all cells together' if pooled else 'a single cell'}"
     )
+    n_pooled = (seen["reads"] >= max(min_reads, 1)).sum()
+    if n_pooled > 1.5 * len(introns):
+        support += f", and {n_pooled:,} in all cells together, which `pooled=True` accepts"
     if models is not None and annotation is not None and len(introns):
         axis.check_same_genome(introns, models, annotation)
     events = _discover(introns, seen, models, contigs, kinds, max_exon_length)
     if events.empty:
-        remedy = "Lower `min_reads`" + ("" if pooled else ", or pass `pooled=True`")
+        remedy = "Lower `min_reads`" if min_reads > 1 else "They show no alternative splicing, so give more reads"
         raise ValueError(f"No {' or '.join(kinds)} event was found: {support}. {remedy}.")
 
     used = event_introns(events)
