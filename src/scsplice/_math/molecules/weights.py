@@ -64,9 +64,8 @@ def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray, 
 
 def levels(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: int) -> Levels:
     """Estimate each level's mean and its precision. Levels have their own dispersion, shrunk to the event's."""
-    n_cells, total, psi_sum, variance, pairs, mixed, total2, cross, psi_sum2 = _level_sums(
-        block, weighted, codes, n_levels
-    )
+    sums = _level_sums(block, weighted, codes, n_levels).transpose(2, 0, 1)  # numba would take seconds to compile this.
+    n_cells, total, psi_sum, variance, pairs, mixed, total2, cross, psi_sum2 = sums
     total, variance = np.where(n_cells > 0, total, 1), np.where(n_cells > 0, variance, 1)
     psi = np.clip(psi_sum / total, 0, 1)
     # The derivative of the mean with respect to one isoform's rate, found by removing a read, comes to this.
@@ -231,4 +230,4 @@ def _level_sums(block: Block, weighted: Weighted, codes: np.ndarray, n_levels: i
             sums[event, level, 6] += weight * weight
             sums[event, level, 7] += weight * psi
             sums[event, level, 8] += psi * psi
-    return sums.transpose(2, 0, 1)
+    return sums
