@@ -33,6 +33,13 @@ TOOLS = {
     "waypoints": lambda data: sp.tl.waypoints(data, "group"),
 }
 
+OPTIONS = {
+    "`modality`, anchor": partial(sp.tl.modality, groupby="group", method="anchor"),
+    "`modality`, quartiles": partial(sp.tl.modality, groupby="group", method="quartiles"),
+    "`autocorrelation`, Geary": partial(sp.tl.autocorrelation, method="geary"),
+    "`differential`, with replicates": partial(sp.tl.differential, groupby="group", replicate="donor"),
+    "`differential`, with a numeric covariate": partial(sp.tl.differential, groupby="group", covariates="time"),
+}
 PLOTS = {
     "heatmap": lambda data, event: partial(sp.pl.heatmap, data, groupby="group"),
     "psi_distributions": lambda data, event: partial(sp.pl.psi_distributions, data, groupby="group"),
@@ -80,6 +87,7 @@ def make_store(path, n_cells, share):
 
     rng = np.random.default_rng()
     obs = pd.DataFrame({"group": rng.integers(N_GROUPS, size=n_cells), "time": rng.random(n_cells)})
+    obs["donor"] = rng.integers(12, size=n_cells)
     empty = sparse.csc_matrix((n_cells, N_EVENTS), dtype=np.int32)
     mdata = sp.io.from_counts(empty, empty, obs=obs, var=skipped_exons())
     adata, in_order = mdata["splicing"], np.argsort(obs["group"] + obs["time"]).to_numpy()
@@ -188,9 +196,12 @@ def machine(path):
         for sp.settings.n_jobs in (1, 2):
             times[sp.settings.n_jobs] = seconds(partial(tool, adata), 1, warm=False)
         report(f"`{name}`, two threads", times[2], "one thread", times[1], 1.7)
-    report("`pca`", seconds(partial(sp.tl.pca, adata), 1, warm=False), "scanpy's `pca`", pca, 1)
+    report("`pca`, 50 components", seconds(partial(sp.tl.pca, adata, 50), 1, warm=False), "scanpy's `pca`", pca, 1)
     with tempfile.TemporaryDirectory() as folder:
         pictures(adata, Path(os.environ.get("SCSPLICE_PICTURES", folder)))
+    for name, tool in OPTIONS.items():
+        tool(small)
+        print(f"| {name} | {seconds(partial(tool, adata), 1, warm=False):.2g} s |", flush=True)
     report("Peak memory", peak_gb(), "the limit", 4, 1, unit="GB")
     del adata
     for name in FILTERS:

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import time
 import traceback
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -107,18 +108,19 @@ def warm_row(name, small, large, repeats):
     return row(f"`{name}`", short, long, growth, f"{peak:.0f}", f"{long / bare:.3g}x" if bare else "", *against)
 
 
-def in_fresh_process(code, *arguments, **options):
+def in_fresh_processes(code, *arguments, **options):
+    """Return the seconds in a process that must compile, and in the next one, which finds that code on disk."""
     with TemporaryDirectory() as cache:
         environ = os.environ | {"NUMBA_CACHE_DIR": cache}
         command = [sys.executable, "-c", code, *arguments]
-        done = subprocess.run(command, cwd=HERE, env=environ, check=True, stdout=subprocess.PIPE, **options)
-    return float(done.stdout.splitlines()[-1])
+        run = partial(subprocess.run, command, cwd=HERE, env=environ, check=True, stdout=subprocess.PIPE, **options)
+        return [float(run().stdout.splitlines()[-1]) for _ in range(2)]
 
 
 def cold_row(name, inputs):
     """Hand the input over ready-made, since making it in the fresh process would compile kernels."""
     copyreg.pickle(MuData, lambda mdata: (MuData, (dict(mdata.mod),)))  # A MuData itself does not unpickle.
-    row(f"`{name}`", in_fresh_process(FIRST_CALL, name, input=pickle.dumps(CASES[name](inputs))))
+    row(f"`{name}`", *in_fresh_processes(FIRST_CALL, name, input=pickle.dumps(CASES[name](inputs))))
 
 
 def run_script(path):
@@ -162,8 +164,8 @@ def main():
         for name in names:
             attempt(name, warm_row, name, small, large, options.repeats)
         if not options.warm:
-            header("First call in a fresh process, nothing compiled", "Small, s")
-            attempt("import", lambda: row("`import scsplice`, after mudata", in_fresh_process(IMPORT)))
+            header("First call in a process, small input", "After installing, s", "Later, s")
+            attempt("import", lambda: row("`import scsplice`, after mudata", *in_fresh_processes(IMPORT)))
             for name in names if options.only else (*COLD, "scsplice demo"):
                 attempt(name, cold_row, name, small)
     if options.all:

@@ -122,13 +122,14 @@ def _unite_junctions(parts: list[AnnData], obs: pd.DataFrame) -> AnnData:
     var["chrom"] = contigs.loc[standard_contigs(var["chrom"])].to_numpy()
     var.index = junction_ids(var["chrom"], var["start"], var["end"], var["strand"])
 
-    blocks = []
-    for adata, columns in zip(parts, np.split(united, np.cumsum([each.n_vars for each in parts])[:-1]), strict=True):
-        entries = (np.ones(adata.n_vars, np.int32), (np.arange(adata.n_vars), columns))
-        blocks.append(
-            sum_columns(as_counts(adata.X, JUNCTION_SOURCE), sparse.csc_matrix(entries, (adata.n_vars, len(var))))
-        )
-    counts = as_counts(sparse.vstack(blocks, format="csc"), JUNCTION_SOURCE)
+    # Side by side, each in its own cells' rows; equal junctions are then summed.
+    blocks, first_row = [], 0
+    for adata in parts:
+        own = as_counts(adata.X, JUNCTION_SOURCE)
+        blocks.append(sparse.csc_matrix((own.data, own.indices + first_row, own.indptr), (len(obs), adata.n_vars)))
+        first_row += adata.n_obs
+    pick = sparse.csc_matrix((np.ones(len(united), np.int32), (np.arange(len(united)), united)))
+    counts = as_counts(sum_columns(sparse.hstack(blocks, format="csc"), pick), JUNCTION_SOURCE)
     return AnnData(counts, obs=obs, var=storable(var), uns={keys.UMI: resolve.is_umi(parts[0])})
 
 

@@ -1,9 +1,11 @@
 """Run independent tasks on threads, with a progress bar when they take long."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import islice
+from operator import length_hint
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -31,18 +33,19 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def thread_map(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
-    """Yield `work(item)` in order, holding only a few results at a time."""
+def thread_map(work: Callable[[Item], Result], items: Iterable[Item], description: str) -> Iterator[Result]:
+    """Yield `work(item)` in order, holding only a few items and results at a time."""
     if settings.n_jobs < 1:
         raise ValueError(f"`sp.settings.n_jobs` must be at least 1, not {settings.n_jobs}.")
     running: deque[Future[Result]] = deque()
     with (
         _native_threads().limit(limits=1, user_api="blas"),  # BLAS would start threads within each of ours.
         ThreadPoolExecutor(settings.n_jobs) as pool,
-        progress(len(items), description) as bar,
+        progress(length_hint(items), description) as bar,
     ):
-        for position, item in enumerate(items, start=1):
-            running.append(pool.submit(work, item))
-            while running and (len(running) > 2 * settings.n_jobs or position == len(items)):
-                yield running.popleft().result()
-                bar.update()
+        submitted = (pool.submit(work, item) for item in items)
+        running.extend(islice(submitted, 2 * settings.n_jobs))
+        while running:
+            running.extend(islice(submitted, 1))
+            yield running.popleft().result()
+            bar.update()

@@ -12,6 +12,7 @@ from numba import njit
 # The sum over a cell's unknown molecules stops at this multiple of their expected number.
 _REACH = 10
 _TOLERANCE = 1e-13
+_MARGIN = 3
 
 
 @njit(cache=True, nogil=True)
@@ -53,11 +54,22 @@ def log_floored(
     """Return ln of Psix's likelihood: that of `captured / capture` molecules, if they can give the observation."""
     result, log_floor = np.empty(len(psi)), math.log(floor)
     for i in range(len(psi)):
+        # Hoeffding's bound spares long sums that cannot reach the floor. It is for whole numbers, hence a margin.
+        if _MARGIN - captured[i] * _divergence(observed[i], psi[i]) < log_floor:
+            result[i] = log_floor
+            continue
         value = _log_given_both(observed[i], psi[i], captured[i], captured[i] / capture)
         if value == -np.inf:
             value = _log_given_captured(observed[i], psi[i], captured[i], capture, log_floor)
         result[i] = max(value, log_floor)
     return result
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _divergence(observed: float, psi: float) -> float:
+    """Return the Kullback-Leibler divergence between two shares."""
+    included = observed * np.log(observed / psi) if observed > 0 else 0.0
+    return included + ((1 - observed) * np.log((1 - observed) / (1 - psi)) if observed < 1 else 0.0)
 
 
 @njit(cache=True, nogil=True)

@@ -1,6 +1,8 @@
 """Read some cells of a features x barcodes Matrix Market file, and lists of barcodes."""
 
-from collections.abc import Iterable
+import io
+import re
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -11,11 +13,13 @@ from pyarrow import csv
 from scipy import sparse
 
 from scsplice._core.checks import check_unique
-from scsplice._core.parallel import read_ahead
+from scsplice._core.parallel import thread_map
 from scsplice.io._layout import head
 from scsplice.io._paths import File, existing, reading
 
 MAX_ENTRIES = 2**31 - 1
+_BYTES_PER_TASK = 1 << 21
+_COLUMNS = ["feature", "barcode", "count"]
 
 
 def plain_or_gzipped(path: Path) -> Path | None:
@@ -72,27 +76,51 @@ def read_counts(path: Path, n_features: int, rows: np.ndarray, n_cells: int, *, 
 
 
 def _entries(path: Path, skip: int, size: int, n_features: int, rows: np.ndarray) -> list[np.ndarray]:
-    names = ["feature", "barcode", "count"]
-    kept, n_kept, n_read = [np.empty(size, np.int32) for _ in names], 0, 0  # Unwritten pages cost no memory.
-    with csv.open_csv(
-        path,
-        csv.ReadOptions(column_names=names, skip_rows=skip),
-        csv.ParseOptions(delimiter=" ", quote_char=False),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.int32()), null_values=[]),
-    ) as reader:
-        for batch in filter(len, read_ahead(reader)):
-            feature, barcode, count = (column.to_numpy() for column in batch.columns)
-            if (n_read := n_read + len(batch)) > size:
-                break
-            if min(feature.min(), barcode.min()) < 1 or feature.max() > n_features or barcode.max() > len(rows):
-                raise ValueError("it has entries outside its shape")
-            if count.min() < 0:
-                raise ValueError("it has negative counts")
-            cell = rows[barcode - 1]
-            wanted = slice(None) if cell.min() >= 0 else np.flatnonzero(cell >= 0)
-            for column, values in zip(kept, (cell[wanted], feature[wanted] - 1, count[wanted]), strict=True):
-                column[n_kept : n_kept + len(values)] = values
-            n_kept += len(values)
+    """Return the cell, feature and count of the entries that are kept."""
+
+    def parse(text: bytes) -> tuple[int, list[np.ndarray]]:
+        table = _table(text)
+        feature, barcode, count = (column.to_numpy() for column in table.columns)
+        if not (_lie_within(feature, n_features) and _lie_within(barcode, len(rows))):
+            raise ValueError("it has entries outside its shape")
+        if count.min(initial=0) < 0:
+            raise ValueError("it has negative counts")
+        cell = rows[barcode - 1]
+        wanted = slice(None) if cell.min(initial=0) >= 0 else np.flatnonzero(cell >= 0)
+        return len(table), [cell[wanted], feature[wanted] - 1, count[wanted]]
+
+    kept, n_kept, n_read = [np.empty(size, np.int32) for _ in _COLUMNS], 0, 0  # Unwritten pages cost no memory.
+    for n_rows, found in thread_map(parse, _runs_of_lines(path, skip), "Reading counts"):
+        if (n_read := n_read + n_rows) > size:
+            break
+        for column, values in zip(kept, found, strict=True):
+            column[n_kept : n_kept + len(values)] = values
+        n_kept += len(values)
     if n_read != size:
         raise ValueError(f"it declares {size:,} entries, but holds {'more' if n_read > size else f'{n_read:,}'}")
     return [column[:n_kept] for column in kept]
+
+
+def _table(text: bytes) -> pa.Table:
+    try:
+        return csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(column_names=_COLUMNS, block_size=len(text), use_threads=False),
+            csv.ParseOptions(delimiter=" ", quote_char=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(_COLUMNS, pa.int32()), null_values=[]),
+        )
+    except pa.ArrowInvalid as error:  # Its rows count from the start of this piece.
+        raise ValueError(re.sub(r"Row #\d+: ", "", str(error))) from error
+
+
+def _lie_within(numbers: np.ndarray, last: int) -> bool:
+    return numbers.min(initial=1) >= 1 and numbers.max(initial=0) <= last
+
+
+def _runs_of_lines(path: Path, skip: int) -> Iterator[bytes]:
+    """Cut the file into pieces for the threads, since pyarrow's streaming parser uses only one."""
+    with io.BufferedReader(pa.input_stream(path)) as stream:
+        for _ in range(skip):
+            stream.readline()
+        while text := stream.read(_BYTES_PER_TASK):
+            yield text + stream.readline(_BYTES_PER_TASK)

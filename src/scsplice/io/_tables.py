@@ -127,7 +127,7 @@ def _body(
         table = csv.read_csv(
             text,
             csv.ReadOptions(column_names=list(columns), skip_rows=skip, block_size=LONGEST_LINE, use_threads=threads),
-            csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_blank),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=not types, invalid_row_handler=skip_blank),
             csv.ConvertOptions(column_types=columns, null_values=MISSING),
         )
         texts = {column: pc.utf8_trim_whitespace(table[column]) for column in range(width) if column not in types}
