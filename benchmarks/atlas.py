@@ -112,7 +112,11 @@ def peak_gb():
 def load(path):
     import anndata
 
-    return anndata.read_zarr(Path(path) / "mod" / "splicing")
+    adata = anndata.read_zarr(Path(path) / "mod" / "splicing")
+    for name in ("inclusion", "exclusion"):  # Stores have wider indices than the readers make.
+        layer = adata.layers[name]
+        layer.indices, layer.indptr = layer.indices.astype(np.int32), layer.indptr.astype(np.int32)
+    return adata
 
 
 def time_scanpy(path):
@@ -192,10 +196,10 @@ def machine(path):
     for name, tool in TOOLS.items():
         report(f"`{name}`", seconds(partial(tool, adata), 1, warm=False), "scanpy's Wilcoxon", wilcoxon, 10)
     for name, tool in TOOLS.items():
-        times = {}
-        for sp.settings.n_jobs in (1, 2):
-            times[sp.settings.n_jobs] = seconds(partial(tool, adata), 1, warm=False)
-        report(f"`{name}`, two threads", times[2], "one thread", times[1], 1.7)
+        times = {1: [], 2: []}
+        for sp.settings.n_jobs in (1, 2) * 3:
+            times[sp.settings.n_jobs].append(seconds(partial(tool, adata), 1, warm=False))
+        report(f"`{name}`, two threads", min(times[2]), "one thread", min(times[1]), 1.7)
     report("`pca`, 50 components", seconds(partial(sp.tl.pca, adata, 50), 1, warm=False), "scanpy's `pca`", pca, 1)
     with tempfile.TemporaryDirectory() as folder:
         pictures(adata, Path(os.environ.get("SCSPLICE_PICTURES", folder)))

@@ -8,6 +8,7 @@ from itertools import islice
 from operator import length_hint
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
@@ -17,6 +18,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _native_threads = cache(ThreadpoolController)
+
+
+@cache
+def _keep_blocks_on_the_heap() -> None:
+    """Free one large array. glibc then stops handing each block's memory back, only to fault it in again."""
+    np.empty(31 << 20, np.uint8)  # It adapts to sizes below 32 MiB: see M_MMAP_THRESHOLD in mallopt(3).
 
 
 def progress(total: int, description: str) -> tqdm:
@@ -37,6 +44,7 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item], descriptio
     """Yield `work(item)` in order, holding only a few items and results at a time."""
     if settings.n_jobs < 1:
         raise ValueError(f"`sp.settings.n_jobs` must be at least 1, not {settings.n_jobs}.")
+    _keep_blocks_on_the_heap()
     running: deque[Future[Result]] = deque()
     with (
         _native_threads().limit(limits=1, user_api="blas"),  # BLAS would start threads within each of ours.

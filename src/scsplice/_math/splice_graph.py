@@ -16,7 +16,7 @@ _SPLITTING_SHARE = 0.1
 
 
 def positions(start: ArrayLike, end: ArrayLike, spans: pd.DataFrame) -> np.ndarray:
-    """Return where each span stands among `spans`, or -1."""
+    """Return where each span first stands among `spans`, or -1."""
     # Sorted searches stay in the processor's cache, as hash tables of a genome's junctions do not.
     starts = distinct(spans["start"])
 
@@ -67,7 +67,7 @@ def flanked(paths: pd.DataFrame, exons: pd.DataFrame) -> pd.DataFrame:
 
 
 def unsplit(paths: pd.DataFrame, junctions: pd.DataFrame) -> pd.DataFrame:
-    """Drop the paths whose exon is really several, going by the `reads` of all junctions, sorted by start."""
+    """Drop the paths whose exon is really several, going by the `reads` of all junctions."""
     reads = junctions["reads"].to_numpy()
     entering = reads[positions(paths["left"], paths["start"] - 1, junctions)]
     leaving = reads[positions(paths["end"] + 1, paths["right"], junctions)]

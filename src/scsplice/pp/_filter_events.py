@@ -116,10 +116,15 @@ def filter_events(
 
 
 def _keep_events(adata: AnnData, keep: np.ndarray) -> None:
-    # anndata would copy the counts twice.
-    names = [name for name, layer in adata.layers.items() if name and sparse.issparse(layer)]
-    layers = dict(zip(names, thread_map(lambda name: adata.layers[name][:, keep], names, "Filter"), strict=True))
-    for name in names:
+    def kept(layer: sparse.csc_matrix) -> sparse.csc_matrix:
+        sizes = np.diff(layer.indptr)
+        entries, indptr = np.repeat(keep, sizes), np.insert(np.cumsum(sizes[keep], dtype=sizes.dtype), 0, 0)
+        return type(layer)((layer.data[entries], layer.indices[entries], indptr), (adata.n_obs, keep.sum()))
+
+    # anndata and scipy would copy the counts three times.
+    layers = {name: layer for name, layer in adata.layers.items() if name and getattr(layer, "format", "") == "csc"}
+    layers = dict(zip(layers, thread_map(kept, layers.values(), "Filter"), strict=True))
+    for name in layers:
         del adata.layers[name]
     adata._inplace_subset_var(keep)  # As scanpy does: anndata has no public way to subset in place.
     adata.layers.update(layers)

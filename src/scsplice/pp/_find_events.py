@@ -137,15 +137,14 @@ def _genes_of_junctions(introns: pd.DataFrame, junctions: pd.DataFrame) -> dict[
 
 
 def _distinct_junctions(spans: pd.DataFrame, counts: Any) -> pd.DataFrame:
-    """Return the sorted junctions with their `reads` in all cells, and the `most` in one."""
-    same = spans.groupby(SPAN).ngroup().to_numpy()
-    firsts = np.unique(same, return_index=True)[1]
-    if len(firsts) < len(spans):  # Some were listed both with and without a strand.
-        united = sparse.csc_matrix((np.ones(len(same), np.int32), (np.arange(len(same)), same)))
+    """Return the distinct junctions with their `reads` in all cells, and the `most` in one."""
+    first = graph.positions(spans["start"], spans["end"], spans)
+    if len(firsts := graph.distinct(first)) < len(spans):  # Some were listed both with and without a strand.
+        united = sparse.csc_matrix((np.ones(len(first), np.int32), (np.arange(len(first)), firsts.searchsorted(first))))
         counts = columns.products(
             lambda part, picks: sum_columns(as_counts(part, JUNCTION_SOURCE), *picks), counts, [united]
         )
-        spans, firsts = spans.iloc[firsts], np.arange(len(firsts))
+        spans = spans.iloc[firsts]
 
     def totals(_: int, part: Any) -> np.ndarray:
         part = as_counts(part, JUNCTION_SOURCE)
@@ -157,7 +156,7 @@ def _distinct_junctions(spans: pd.DataFrame, counts: Any) -> pd.DataFrame:
     every = np.arange(len(spans))
     wanted = [every[run] for run in columns.chunk_runs(counts, every)] if columns.is_lazy(counts) else [every]
     reads, most = np.hstack(list(columns.map_columns(totals, [counts], wanted, "Junction totals")))
-    return spans.assign(reads=reads, most=most).iloc[firsts]
+    return spans.assign(reads=reads, most=most)
 
 
 def _discover(

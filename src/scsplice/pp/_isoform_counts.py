@@ -16,6 +16,7 @@ from scsplice._core.container import new_splicing
 from scsplice._core.coordinates import parse_junctions, standard_contigs
 from scsplice._core.messages import JUNCTION_SOURCE, logger, some
 from scsplice._math.column_sums import sum_columns
+from scsplice._math.splice_graph import is_among
 
 # Columns of `sp.pp.calculate_qc_metrics`, which are wrong for other counts.
 _QC = ["total_reads", "n_observed", "observed_share", "binary_share", "mean_psi", "testable", "well_covered"]
@@ -47,7 +48,7 @@ def event_introns(events: pd.DataFrame) -> pd.DataFrame:
 def junction_columns(junctions: pd.DataFrame, introns: pd.DataFrame, n_events: int) -> list[list[sparse.csc_matrix]]:
     """Match introns to the `var` of `junctions`: for each isoform and rank, a matrix of columns x events."""
     place = ["chrom", "start", "end"]
-    nearby = np.flatnonzero(junctions["start"].isin(introns["start"]))
+    nearby = np.flatnonzero(is_among(junctions["start"], introns["start"]))
     offered = junctions[[*place, "strand"]].iloc[nearby].assign(column=nearby)
     offered, wanted = (each.assign(chrom=standard_contigs(each["chrom"])) for each in (offered, introns))
     pairs = wanted.merge(offered, on=place, suffixes=("", "_seen"))
