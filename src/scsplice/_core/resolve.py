@@ -237,7 +237,9 @@ def embedding(data: Data, basis: str, n_pcs: int | None = None) -> np.ndarray:
                 found = rows(modality(data, keys.SPLICING).obs_names, part, f"The {name!r} modality")
                 points = np.asarray(part.obsm[key], np.float64)
                 if n_pcs is not None and not 1 <= n_pcs <= points.shape[1]:
-                    raise ValueError(f"`n_pcs` must be from 1 to the {points.shape[1]} columns there are, not {n_pcs}.")
+                    raise ValueError(
+                        f"`n_pcs` must be from 1 to the {points.shape[1]} columns of {basis!r}, not {n_pcs}."
+                    )
                 return np.where(found[:, None] >= 0, points[found][..., :n_pcs], np.nan)
     steps = {"pca": "sc.pp.pca", "umap": "sc.tl.umap", "tsne": "sc.tl.tsne"}
     if step := steps.get(basis.removeprefix("X_")):

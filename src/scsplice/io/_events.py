@@ -92,9 +92,8 @@ def _read_file(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
     table.columns = pd.Index([_HEADERS.get(name.lower(), name) for name in table.columns])
     table = table.loc[:, ~table.columns.duplicated()].astype(object)
     if list(table) == ["", "event_id"] and not table["event_id"].str.contains(";").any():
-        table["event_id"] = (
-            table[""] + ";" + table["event_id"]
-        )  # In a bare list, the ids' semicolons pass for separators.
+        # In a bare list, the ids' semicolons pass for separators.
+        table["event_id"] = table[""] + ";" + table["event_id"]
     table = table.mask(table.isin(MISSING))
     if "event_id" in table:
         return _read_suppa(table["event_id"], path, left_out)

@@ -194,9 +194,9 @@ def _read_plain(name: str, table: pd.DataFrame, path: Path, shift: tuple[int, in
         check_named(names_in(places["chrom"]), "row", path)
         return _tabulated(name, places, table.drop(columns=["", *headers.values()], errors="ignore"), path, shift)
     table = names_first(table, path)
-    rows = pd.Series(names_in(table.iloc[:, 0]))
-    in_rows = table.shape[1] < 2 or begin_with(pd.Index(rows), _ID).mean() >= begin_with(table.columns[1:], _ID).mean()
-    ids = rows if in_rows else pd.Series(table.columns[1:], dtype=object)
+    rows = names_in(table.iloc[:, 0])
+    in_rows = table.shape[1] < 2 or begin_with(rows, _ID).mean() >= begin_with(table.columns[1:], _ID).mean()
+    ids = pd.Series(rows if in_rows else table.columns[1:], dtype=object)
     places = ids.str.extract(_ID)
     if (unnamed := places["chrom"].isna()).any():
         raise ValueError(
@@ -205,13 +205,18 @@ def _read_plain(name: str, table: pd.DataFrame, path: Path, shift: tuple[int, in
         )
     places["strand"] = places["strand"].where(places["strand"].notna(), places["code"]).astype(str)
     values, cells, _ = split_matrix(table, path, cells_in="columns" if in_rows else "rows")
-    return _each_once(Batch(list(cells), _introns(places, path, shift), as_counts(values.T, str(path)).T, name), path)
+    return _counted(name, cells, _introns(places, path, shift), values, path)
 
 
 def _tabulated(name: str, places: pd.DataFrame, counts: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Batch:
     labels = places["chrom"] + ":" + places["start"]
     values, cells, _ = split_matrix(pd.concat([labels.rename("junction"), counts], axis=1), path, cells_in="columns")
-    return _each_once(Batch(list(cells), _introns(places, path, shift), as_counts(values.T, str(path)).T, name), path)
+    return _counted(name, cells, _introns(places, path, shift), values, path)
+
+
+def _counted(name: str, cells: pd.Index, introns: Introns, values: np.ndarray, path: Path) -> Batch:
+    counts = as_counts(values.T, str(path)).T  # Turned, so that they stay by cell.
+    return _each_once(Batch(list(cells), introns, counts, name), path)
 
 
 def _introns(places: pd.DataFrame, path: Path, shift: tuple[int, int]) -> Introns:
