@@ -66,6 +66,57 @@ def test_plots_and_the_report_draw(stored, tmp_path):
 
 
 def test_newer_format_is_refused(stored):
-    stored["splicing"].uns["scsplice"]["format_version"] += 1
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade scsplice"):
+    stored["splicing"].uns["scsplice"]["format_version"] = 3
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade scsplice"):
         sp.get.results(stored, "kruskal")
+
+
+@pytest.fixture
+def old_umis():
+    return mudata.read_h5mu(FILE.with_name("version_1_umis.h5mu"))
+
+
+def test_old_umis_are_recounted_and_their_results_flagged(old_umis, caplog):
+    counts, var, pvals = (
+        old_umis["junctions"].to_df(),
+        old_umis["splicing"].var,
+        old_umis["splicing"].varm["differential"]["pval"],
+    )
+    included, skipped = (
+        np.column_stack([counts[ids.split(",")].mean(axis=1) for ids in var[f"{side}_junctions"]])
+        for side in ("inclusion", "exclusion")
+    )
+    expected = included / np.where(included + skipped > 0, included + skipped, np.nan)
+    assert not np.allclose(old_umis["splicing"].layers["psi"], expected, equal_nan=True)
+    np.testing.assert_allclose(sp.get.psi(old_umis), expected)
+    np.testing.assert_allclose(old_umis["splicing"].layers["psi"], expected)
+    np.testing.assert_array_equal(sp.get.results(old_umis, "differential").set_index("event")["pval"][var.index], pvals)
+    assert "'differential' was computed from UMI counts that an earlier scsplice biased" in caplog.text
+    sp.tl.differential(old_umis, "group", min_cells=3)
+    caplog.clear()
+    assert sp.get.results(old_umis, "differential", level="locus")["pval"].notna().any()
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("lost", ["all", "some"])
+def test_old_umis_without_their_junctions_say_what_to_run(old_umis, lost, caplog):
+    old_umis.mod["junctions"] = old_umis["junctions"][:, ::2].copy()
+    data = old_umis["splicing"] if lost == "all" else old_umis
+    assert sp.get.results(data, "differential")["pval"].notna().any()
+    assert "earlier scsplice biased" in caplog.text
+    with pytest.raises(ValueError, match=r"read them again and run `sp\.pp\.find_events`"):
+        sp.tl.kruskal(data, "group")
+
+
+@pytest.mark.parametrize(("name", "kind"), [("retention", "RI"), ("transcripts", "TX")])
+def test_version_2_opens_whole(name, kind, tmp_path):
+    mdata = mudata.read_h5mu(FILE.with_name(f"version_2_{name}.h5mu"))
+    adata = mdata["splicing"]
+    assert adata.uns["umi"]
+    assert kind in set(adata.var["type"])
+    np.testing.assert_allclose(sp.get.psi(mdata), adata.layers["psi"], rtol=1e-6)
+    odd = sp.get.results(mdata, "within", group="1").query("within == 'odd'").set_index("event")
+    np.testing.assert_array_equal(odd["pval"][adata.var_names], adata.varm["within"]["pval@1@odd"])
+    sp.report(mdata, tmp_path / "report.html")
+    sp.tl.differential(mdata, "group", key_added="again")
+    np.testing.assert_array_equal(adata.varm["again"]["n_cells"], adata.varm["differential"]["n_cells"])

@@ -5,8 +5,11 @@ import subprocess
 import sys
 
 import mudata
+import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
+from junction_files import SPLICED, A, C, write_bam, write_rows
 from scipy.io import mmwrite
 from scipy.sparse import coo_matrix
 from sklearn.metrics import adjusted_rand_score
@@ -25,7 +28,6 @@ def files(tmp_path_factory):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Drawing is most of a small run, and the demo's test covers it."""
-    monkeypatch.setattr("scsplice._report._page.draw_top_events", lambda *_: [])
     monkeypatch.setattr("scsplice.cli._run.save_figures", lambda *_: None)
 
 
@@ -41,10 +43,11 @@ def test_the_demo_finds_most_planted_exons(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path / "demo")]) == 0
     printed = re.search(r"Found (\d+) of (\d+) planted exons.* (\d+) that were not", capsys.readouterr().out)
     found, planted, false = map(int, printed.groups())
-    assert found > planted / 2
+    assert (found >= 68, planted) == (True, 90)
     assert false < 0.15 * found
     assert (table(tmp_path / "demo", "trend")["pval_adj"] < 0.05).sum() == found + false
     listed = json.loads((tmp_path / "demo" / "scsplice-run.json").read_text())["files"]
+    assert {"tables/markers.tsv", "tables/differential_hits.bed", "figures/differential_dotplot.png"} <= set(listed)
     assert {"report.html", "results.h5mu", "figures/differential_volcano.png", "input/genes.gtf"} <= set(listed)
     assert all((tmp_path / "demo" / name).stat().st_size for name in listed)
 
@@ -67,6 +70,16 @@ def test_a_run_gives_what_the_functions_give(files, tmp_path, capsys):
 
 
 @pytest.mark.usefixtures("no_pictures")
+def test_a_run_finds_the_donors_and_tests_within_cell_types(files, tmp_path):
+    cells = pd.read_csv(files / "cells.tsv", sep="\t", index_col=0).assign(kind=["B", "T"] * 40)
+    cells.to_csv(tmp_path / "cells.csv")
+    design = ["--cells", tmp_path / "cells.csv", "--groupby", "group", "--within", "kind"]
+    assert main(arguments(files, tmp_path / "out", *design)) == 0
+    assert set(table(tmp_path / "out", "differential").query("pval_adj < 0.05")["within"]) == {"B", "T"}
+    assert "The units are the samples in donor" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.usefixtures("no_pictures")
 def test_without_groups_cells_are_clustered_on_expression(files, tmp_path):
     assert main(arguments(files, tmp_path, "--expression", files / "tpm.tsv", "--cells", files / "cells.tsv")) == 0
     cells = table(tmp_path, "cells")
@@ -78,10 +91,10 @@ def test_without_groups_cells_are_clustered_on_expression(files, tmp_path):
 
 
 @pytest.mark.usefixtures("no_pictures")
-def test_clusters_from_psi_are_called_circular(files, tmp_path, capsys):
+def test_clusters_from_psi_are_tested_on_other_genes(files, tmp_path, capsys):
     assert main(arguments(files, tmp_path)) == 0
-    assert "p-values between them are circular" in capsys.readouterr().out
-    assert "p-values between them are circular" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "'psi_leiden' was made from Psi" in capsys.readouterr().err
+    assert "as other genes find them" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not (tmp_path / "tables" / "autocorrelation.tsv").exists()
 
 
@@ -94,7 +107,8 @@ def test_clusters_from_psi_are_called_circular(files, tmp_path, capsys):
         (["--cells", "cells.tsv", "--groupby", "pseudotime"], "continuous"),
         (["--expression", "absent.tsv"], "absent.tsv"),
         (["--gtf", "cells.tsv"], "cells.tsv"),
-        (["--barcodes", "cells.tsv"], "is for BAM"),
+        (["--cell-tag", "CB"], "--cell-tag cannot be used with the format 'star'"),
+        (["--sample-key", "donor"], "--cells FILE.h5ad"),
         (["--out", "cells.tsv"], "is a file"),
     ],
 )
@@ -134,9 +148,11 @@ def test_a_signal_leaves_nothing_and_no_traceback(files, tmp_path, stop):
     ],
 )
 def test_real_output_of_each_tool_is_read(shared, tmp_path, capsys, monkeypatch, given, reader):
-    monkeypatch.chdir(shared / "formats" / "ggal")  # This stretch of the genome has junctions, but no event.
-    assert main(["run", *given.split(), "--gtf", "genes.gtf", "--out", str(tmp_path)]) == 1
-    assert re.search(rf"(?s)sp.io.{reader} .*error: No .* event was found", capsys.readouterr().err)
+    monkeypatch.chdir(shared / "formats" / "ggal")  # This stretch of the genome has junctions, but no such event.
+    (tmp_path / "SE.ioe").write_text("event_id\nG;SE:Z:100-200:300-400:+\n")
+    options = ["--gtf", "genes.gtf", "--events", str(tmp_path / "SE.ioe"), "--out", str(tmp_path)]
+    assert main(["run", *given.split(), *options]) == 1
+    assert re.search(rf"(?s)sp.io.{reader} .*error: Only 0 of the events' 3 junctions", capsys.readouterr().err)
 
 
 @pytest.mark.usefixtures("no_pictures")
@@ -170,6 +186,32 @@ def test_a_droplet_bam_keeps_the_listed_barcodes(shared, tmp_path, monkeypatch):
     assert set(table(tmp_path, "cells")["cell"]) == set(barcodes)
 
 
+@pytest.mark.usefixtures("no_pictures")
+@pytest.mark.parametrize("option", ["--cells", "--expression"])
+def test_an_h5ad_brings_its_cells_clusters_and_graph(files, tmp_path, option):
+    adata = sp.io.read_expression(files / "tpm.tsv")[:9:-1].copy()
+    adata.obs["leiden"] = pd.read_csv(files / "cells.tsv", sep="\t", index_col=0)["group"].astype("category")
+    adata.obs_names = "day0_" + adata.obs_names
+    adata.obsm["X_pca"] = np.random.default_rng(0).normal(size=(adata.n_obs, 3))
+    sc.pp.neighbors(adata, 7, method="gauss", transformer="sklearn")
+    adata.write(tmp_path / "own.h5ad")
+    assert main(arguments(files, tmp_path / "out", option, tmp_path / "own.h5ad")) == 0
+    result = mudata.read_h5mu(tmp_path / "out" / "results.h5mu")
+    assert list(result["splicing"].obs_names) == list(adata.obs_names)
+    assert (result["rna"].obsp["connectivities"] != adata.obsp["connectivities"]).nnz == 0
+    np.testing.assert_array_equal(result["rna"].obsm["X_pca"], adata.obsm["X_pca"])
+    assert set(table(tmp_path / "out", "differential_by_group")["group"]) == set(adata.obs["leiden"])
+
+
+def test_unknown_tags_are_named_by_the_commands_options(tmp_path, capsys):
+    path = write_bam(tmp_path / "run.bam", [("r", 0, SPLICED, f"ZC:Z:{cell}") for cell in (A, C)])
+    command = ["run", str(path), "--out", str(tmp_path / "out")]
+    assert main(command) == 1
+    assert re.search("pass 'ZC' as --cell-tag.* pass --cell-tag none", capsys.readouterr().err)
+    main([*command, "--cell-tag", "ZC", "--umi-tag", "none"])
+    assert "Reading with cell_tag='ZC' and umi_tag=None" in capsys.readouterr().err
+
+
 def test_countless_clusters_stop_the_run(files, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("scsplice.cli._workflow._MOST_CLUSTERS", 1)
     assert main(arguments(files, tmp_path, "--expression", files / "tpm.tsv")) == 1
@@ -184,3 +226,31 @@ def test_cells_that_psi_cannot_tell_apart_still_get_a_report(shared, tmp_path, c
     assert main(["run", *map(str, inputs)]) == 0
     assert "Left out clustering: most cells have too few counts" in capsys.readouterr().out
     assert (tmp_path / "report.html").is_file()
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_without_a_gtf_there_are_tables_by_locus_and_with_one_by_gene(files, tmp_path):
+    given = ["run", str(files / "star"), "--cells", str(files / "cells.tsv"), "--groupby", "group"]
+    assert main([*given, "--expression", str(files / "tpm.tsv"), "--out", str(tmp_path / "bare")]) == 0
+    events = table(tmp_path / "bare", "events")
+    assert set(table(tmp_path / "bare", "differential_by_locus")["locus"]) == set(events["locus"])
+
+    exons = events["inclusion_junctions"][:5].str.extract(r"(.+):(\d+)-(\d+):.,.+:(\d+)-(\d+):(.)").to_numpy()
+    ids = [f"G;SE:{c}:{int(a) - 1}-{int(b) + 1}:{int(d) - 1}-{int(e) + 1}:{s}" for c, a, b, d, e, s in exons]
+    (tmp_path / "SE.ioe").write_text("\n".join(["event_id", *ids]))
+    assert main([*given, "--events", str(tmp_path / "SE.ioe"), "--out", str(tmp_path / "given")]) == 0
+    assert table(tmp_path / "given", "events")["exon_start"].tolist() == events["exon_start"][:5].tolist()
+    assert table(tmp_path / "given", "differential_by_gene")[["gene_id", "n_events"]].to_numpy().tolist() == [["G", 5]]
+
+
+def test_cell_rangers_folder_gives_its_bam_file(tmp_path, capsys):
+    write_bam(tmp_path / "outs/possorted_genome_bam.bam", [("r", 0, SPLICED, f"CB:Z:{A}-1 UB:Z:ACGT")])
+    write_rows(tmp_path / "outs/filtered_feature_bc_matrix/matrix.mtx", [])
+    main(["run", str(tmp_path / "outs"), "--out", str(tmp_path / "out")])
+    assert "with sp.io.read_bam" in capsys.readouterr().err
+
+
+def test_warnings_name_the_commands_options(tmp_path, capsys):
+    path = write_rows(tmp_path / "x.tsv", [("junction", A, C), ("1:100:200:clu_1", 1, 2)])
+    main(["run", str(path), "--out", str(tmp_path / "out")])
+    assert re.search(r"(?s)pass --no-umi\..*with --coordinates exon\..*give --gtf,", capsys.readouterr().err)

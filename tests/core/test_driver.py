@@ -65,3 +65,20 @@ def test_results_do_not_depend_on_threads_or_blocks(monkeypatch):
     assert len(found[0].varm) == 7
     for key, table in found[0].varm.items():
         pd.testing.assert_frame_equal(table, found[1].varm[key], rtol=1e-6)
+
+
+@pytest.mark.parametrize("tool", [sp.tl.differential, sp.tl.kruskal, sp.tl.modality])
+def test_layers_by_cell_are_converted_once_a_call(tool, monkeypatch):
+    adata = sp.sim.simulate(n_cells=60, n_genes=40, n_groups=2, rng=0)["splicing"]
+    expected, conversions, tocsc = tool(adata, "group", copy=True), [], sparse.csr_matrix.tocsc
+    adata.layers.update({name: adata.layers[name].tocsr() for name in ("inclusion", "exclusion")})
+
+    def counted(matrix, *options, **named):
+        conversions.append(matrix.shape[0] == adata.n_obs)
+        return tocsc(matrix, *options, **named)
+
+    monkeypatch.setattr(sparse.csr_matrix, "tocsc", counted)
+    tool(adata, "group")
+    assert sum(conversions) == 2
+    assert adata.layers["inclusion"].format == "csr"
+    assert adata.varm[tool.__name__].equals(expected.varm[tool.__name__])

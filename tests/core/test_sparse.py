@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
+from scsplice._core.column_sums import sum_columns
 from scsplice._core.compress import sparse_from_dense
-from scsplice._math.column_sums import sum_columns
 
 
 @given(arrays(float, array_shapes(min_dims=2, max_dims=2, min_side=0), elements=st.sampled_from([0, 0, 2, np.nan])))

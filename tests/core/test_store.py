@@ -65,7 +65,7 @@ def test_changed_cells_are_noticed_but_reordered_ones_are_not(analysed):
 
 def test_a_newer_format_is_refused(analysed):
     adata = analysed["splicing"].copy()
-    adata.uns["scsplice"]["format_version"] = 2
+    adata.uns["scsplice"]["format_version"] += 1
     with pytest.raises(ValueError, match="Upgrade scsplice"):
         sp.get.results(adata, "kruskal")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
-import pybigtools
 import pytest
+from bigwig_files import HAS_BIGWIG, REASON, write_bigwig
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -36,12 +36,13 @@ def study(tmp_path_factory, motif_folder):
     entries = [
         (c, at, at + 10, rng.random() + (int(c[3:]) <= 20)) for c in sorted(var["chrom"]) for at in range(0, 900, 10)
     ]
-    pybigtools.open(str(folder / "a.bw"), "w").write(dict.fromkeys(var["chrom"], 900), entries)
     (folder / "a.bed").write_text("".join(f"{n}\t0\t900\t{'Alu' if n < 70 else 'L1'}\n" for n in [*range(35, 60), 75]))
     ages = pd.DataFrame({"gene": [f"Gene{n}" for n in range(41)], "age": range(41), "era": ["old"] * 9 + ["new"] * 32})
     for exons in (mdata, control):
         sp.pp.annotate_lengths(exons, toy.gtf)
-        sp.pp.annotate_conservation(exons, folder / "a.bw", flank=20)
+        if HAS_BIGWIG:
+            write_bigwig(folder / "a.bw", dict.fromkeys(var["chrom"], 900), entries)
+            sp.pp.annotate_conservation(exons, folder / "a.bw", flank=20)
         sp.pp.annotate_overlap(exons, folder / "a.bed", by_name=True)
         sp.pp.annotate_kmers(exons, toy.genome, k=(3, 6))
         sp.pp.annotate_motifs(exons, motif_folder)
@@ -70,6 +71,7 @@ def test_measures_between_modalities_and_against_the_control(study):
     assert found["pval"] == pytest.approx(stats.fisher_exact([[19, 1], [6, 34]], alternative="greater").pvalue)
 
 
+@pytest.mark.skipif(not HAS_BIGWIG, reason=REASON)
 def test_profiles_and_names(study):
     mdata, control, _ = study
     table = sp.tl.compare_features(mdata, ["conservation_profile", "overlap_names"], group="a", control=control)
@@ -78,6 +80,10 @@ def test_profiles_and_names(study):
     assert found["pval"] == pytest.approx(stats.mannwhitneyu(scores[20:40], scores[:20]).pvalue)
     found = row(table, item="L1", label="excluded", reference="constitutive")
     assert found[["mean", "mean_reference"]].tolist() == [0, 1 / 20]
+    ax = sp.pl.feature_profile(mdata, group="a", control=control)
+    assert_allclose(ax.lines[2].get_ydata()[:20], sp.get.features(mdata, "conservation_profile")[:20].mean()[:20], 1e-5)
+    with pytest.raises(ValueError, match="Choose a `group`"):
+        sp.pl.feature_profile(mdata)
 
 
 def test_a_planted_motif_is_found(study):
@@ -137,10 +143,6 @@ def test_plots_show_the_values(study):
     assert_allclose([bar.get_height() for bar in ax.patches], [1, 12 / 21, 0, 9 / 21])
     ax = sp.pl.feature_distributions(mdata, "exon_length", group="b", log=True)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["excluded (20)", "included (40)"]
-    ax = sp.pl.feature_profile(mdata, group="a", control=control)
-    assert_allclose(ax.lines[2].get_ydata()[:20], sp.get.features(mdata, "conservation_profile")[:20].mean()[:20], 1e-5)
-    with pytest.raises(ValueError, match="Choose a `group`"):
-        sp.pl.feature_profile(mdata)
 
     table = sp.tl.compare_features(mdata, ["kmers", "motifs"])
     assert {"TGCATG", "GCATGT"} & {text.get_text() for text in sp.pl.feature_pca(table, "kmers").texts}

@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-import pybigtools
 import pytest
+from bigwig_files import HAS_BIGWIG, REASON, write_bigwig
 from Bio.SeqUtils import gc_fraction
 from numpy.testing import assert_allclose, assert_array_equal
 from toy_genes import bare, place, random_text, toy_gene, with_psi
 
 import scsplice as sp
-from scsplice._core.coordinates import describe_events
+from scsplice._events.rows import describe_events
 from scsplice._math.features.kmers import kmer_names
 from scsplice.io._annotation import read_annotation
 
@@ -129,12 +129,13 @@ def test_kmers_within_elements(toy, tmp_path):
         assert found[found > 0].to_dict() == count_words(flanks(gene, 30)["downstream"])
 
 
+@pytest.mark.skipif(not HAS_BIGWIG, reason=REASON)
 def test_conservation(tmp_path):
     scores = np.random.default_rng(0).integers(0, 9, 100) / 8
     scores[[3, 41, 42, 55]] = np.nan
     scores[70:80] = np.nan
     entries = [("1", at, at + 1, score) for at, score in enumerate(scores) if not np.isnan(score)]
-    pybigtools.open(str(tmp_path / "scores.bw"), "w").write({"1": 100}, entries)
+    write_bigwig(tmp_path / "scores.bw", {"1": 100}, entries)
     rows = [(6, 12, "+"), (41, 50, "-"), (90, 97, "-"), (71, 80, "+"), (41, 50, ".")]
     var = pd.DataFrame(rows, columns=["exon_start", "exon_end", "strand"]).assign(chrom="chr1")
     adata = with_psi(var)
@@ -215,5 +216,5 @@ def test_mistakes_are_named(toy, monkeypatch):
     with pytest.raises(ValueError, match="from 1 to 8"):
         sp.pp.annotate_kmers(with_psi(toy.var), toy.genome, k=20)
     monkeypatch.setitem(sys.modules, "pybigtools", None)
-    with pytest.raises(ImportError, match="pip install pybigtools"):
+    with pytest.raises(ImportError, match="needs the library pybigtools"):
         sp.pp.annotate_conservation(with_psi(toy.var), toy.genome)

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from toy_genes import with_psi
 
 import scsplice as sp
-from scsplice._math.intervals import overlapping_pairs, unite
-from scsplice.io._features._bed import read_bed
-from scsplice.io._features._gmt import read_gmt
+from scsplice._math.overlaps import overlapping_pairs, unite
+from scsplice.io._features.bed import read_bed
+from scsplice.io._features.gmt import read_gmt
 
 INTERVALS = st.lists(st.tuples(st.integers(1, 30), st.integers(0, 8)), max_size=8)
 BED = "1\t90\t100\tAluY\t0\t+\n1\t109\t120\tAluSx\t0\t-\n1\t200\t300\tL1\t0\t.\n2\t100\t110\tL2\t0\t+\n"

@@ -66,7 +66,7 @@ def test_tables_are_read_and_find_events_recovers_them_on_both_strands(shared, t
     ]
     transcripts = [(f"G{at}", row[1], row[2], exons) for at, row in enumerate(rows) for exons in row[3:]]
     mdata = cells_with(introns_of(transcripts))
-    sp.pp.find_events(mdata, write_gtf(tmp_path / "rows.gtf", transcripts))
+    sp.pp.find_events(mdata, write_gtf(tmp_path / "rows.gtf", transcripts), method="outrigger")
     assert expected(rows) <= definitions(mdata["splicing"].var)
 
 

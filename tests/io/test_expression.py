@@ -146,3 +146,19 @@ def test_a_quantifiers_file_in_another_case_or_with_a_total(tmp_path):
     assert rna.to_df().to_dict("index") == {"a": {"g1": 250_000.5, "g2": 749_999.5}}
     with pytest.raises(ValueError, match="a row named 'Total'"):
         sp.io.read_expression(write_rows(tmp_path / "b.genes.results", [*rows, ["Total", 12, 1e6, 4]], "\t"))
+
+
+@pytest.mark.parametrize("sign", ["flags", "raw"])
+def test_the_variable_genes_alone_give_no_tpm(tpm, sign):
+    adata = AnnData(tpm.iloc[:, :100])
+    if sign == "raw":
+        adata.raw = AnnData(tpm)
+    else:
+        adata.var["highly_variable"] = True
+    assert "tpm" not in sp.io.read_expression(adata).layers
+
+
+def test_genes_without_an_id_are_not_one_gene(tpm):
+    adata = AnnData(tpm)
+    adata.var["gene_id"] = ["NA"] * 100 + list(tpm.columns[100:])
+    assert sp.io.read_expression(adata).n_vars == 400

@@ -11,7 +11,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import scsplice as sp
-from scsplice.io import _junctions, _lazy
+from scsplice.io import _lazy
+from scsplice.io._junctions import build
 
 KEYS = ("modality", "kruskal", "differential", "trend", "autocorrelation", "geary", "waypoints", "psix")
 
@@ -33,9 +34,10 @@ def analyse(mdata):
 
 def assert_same(found, expected):
     for key in KEYS:
-        pd.testing.assert_frame_equal(
-            found["splicing"].varm[key], expected["splicing"].varm[key], check_index_type=False
-        )
+        # Under pandas 3, a store gives labels back as str, not as objects.
+        first, second = (each["splicing"].varm[key] for each in (found, expected))
+        as_text = dict.fromkeys(second.select_dtypes("category"), object)
+        pd.testing.assert_frame_equal(first.astype(as_text), second.astype(as_text), check_index_type=False)
     for axis in ("obs", "var"):
         first, second = (getattr(each["splicing"], axis).select_dtypes("number") for each in (found, expected))
         np.testing.assert_allclose(first, second[first.columns])
@@ -134,7 +136,7 @@ def test_wrong_paths_are_refused(cells, tmp_path):
 
 
 def test_readers_write_a_store_a_few_cells_at_a_time(cells, tmp_path, monkeypatch):
-    monkeypatch.setattr(_junctions, "_ENTRIES_HELD", 2000)
+    monkeypatch.setattr(build, "_ENTRIES_HELD", 2000)
     sp.sim.write_star(cells, tmp_path / "files")
     found = []
     for store in (None, tmp_path / "junctions.zarr"):

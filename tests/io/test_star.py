@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from junction_files import counted, write_sj
 
 import scsplice as sp
-from scsplice._math.numbering import Numbering
+from scsplice._core.numbering import Numbering
 
 ROW = ("1", 100, 200, 1, 5)
 rows = st.tuples(
@@ -43,11 +43,12 @@ def test_numbers_survive_the_growth_of_the_table():
     np.testing.assert_array_equal(numbers, pd.MultiIndex.from_arrays(pairs.T).factorize()[0])
 
 
-def test_silent_failures_of_other_tools(tmp_path):
+def test_silent_failures_of_other_tools(tmp_path, caplog):
     write_sj(tmp_path / "a.SJ.out.tab", [ROW, ("1", 100, 200, 2, 5), ("MT", 1, 9, 0, 5), ("scaffold_7", 1, 9, 1, 5)])
     write_sj(tmp_path / "b.SJ.out.tab", [("chr1", 100, 200, 1, 2), ("chrM", 1, 9, 0, 2)])
     write_sj(tmp_path / "c.SJ.out.tab", [])
     sp.io.read_star(tmp_path).write(tmp_path / "saved.h5mu")
+    assert "c.SJ.out.tab' for cells without reads" in caplog.text
     table = mudata.read(tmp_path / "saved.h5mu")["junctions"].to_df()
     assert table.to_dict("list") == {
         "1:100-200:+": [5, 2, 0],
@@ -115,3 +116,9 @@ def test_whole_genome_files_equal_pandas(shared):
         for chrom, start, end, strand, unique in table.loc[table[6] > 0, [0, 1, 2, 3, 6]].to_numpy():
             expected[file.name[:10], chrom, start, end, ".+-"[strand]] = unique
     assert counted(sp.io.read_star(files), strand=True) == expected
+
+
+def test_a_byte_order_mark_is_no_part_of_a_contig(tmp_path):
+    for cell in "ab":
+        (tmp_path / f"{cell}SJ.out.tab").write_text("1\t100\t200\t1\t1\t1\t5\t0\t9\n", encoding="utf-8-sig")
+    assert sp.io.read_star(tmp_path)["junctions"].to_df().to_dict() == {"1:100-200:+": {"a": 5, "b": 5}}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from junction_files import write_rows
 
 import scsplice as sp
-from scsplice.io import _tables
-from scsplice.io._numbers import as_floats
+from scsplice.io._tables import read as table_reader
+from scsplice.io._tables.numbers import as_floats
 
 CLEAN = "event,001,002\nNA,0.5,\nPkm_9,1,0.25\n"
 SAVED = {
@@ -63,7 +63,7 @@ def test_a_workbook(tmp_path):
         (b"", "empty"),
         (b"event,a,b\n", "no rows"),
         (CLEAN.encode()[:-6], "columns|fields"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (b"\xd0\xcf\x11\xe0\0\0", "binary"),
         (b"event,a,a\nx,0,1\n", "duplicate cell"),
         (b"event,a\nx,0\nx,1\n", "duplicate event"),
         (b"event,a\nx,50\n", "outside"),
@@ -81,7 +81,7 @@ def test_a_message_names_the_file_and_the_cause(tmp_path, content, cause):
         sp.io.read_psi(tmp_path / "x.csv")
 
 
-@pytest.mark.parametrize("limit", ["_tables.MAX_BYTES", "_layout.MAX_COLUMNS"])
+@pytest.mark.parametrize("limit", ["_tables.text.MAX_BYTES", "_tables.layout.MAX_COLUMNS"])
 def test_limits(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(f"scsplice.io.{limit}", 2)
     (tmp_path / "x.csv").write_text(CLEAN)
@@ -142,7 +142,7 @@ def test_numbers_are_the_same_whether_parsed_at_once_or_from_text(tmp_path_facto
 
     def outcome(text):
         try:
-            return np.nan_to_num(as_floats(_tables.read_table(path, text=text).iloc[:, 1:], path), nan=-1).tolist()
+            return np.nan_to_num(as_floats(table_reader.read_table(path, text=text).iloc[:, 1:], path), nan=-1).tolist()
         except ValueError as error:
             return str(error)
 

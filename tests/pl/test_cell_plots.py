@@ -68,13 +68,32 @@ def test_group_colors_are_scanpys():
     assert list(group_colors(adata, "group").values()) == list(adata.uns["group_colors"])
 
 
-def test_labels_fall_back_on_ids():
-    var = pd.DataFrame(
-        {"gene_name": ["A", "A", "A", None], "type": "SE", "chrom": "chr1", "exon_start": [5, 5, 7, None]},
-        index=["x", "y", "z", "w"],
-    )
-    adata = sp.io.from_psi([[0.0] * 4], var=var.assign(exon_end=123456789))["splicing"]
-    assert event_labels(adata, range(4)) == ["A x", "A y", "A SE chr1:7-123456789", "w"]
+def test_each_event_has_one_label_of_its_own():
+    labels = {
+        "SE:chr1:5-9:+": ("A", "A SE chr1:5-9"),
+        "SE:chr1:5-9:+:-3:20": ("A", "A SE chr1:5-9 -3:20"),
+        "SE:chr1:5-9:-": (None, "SE chr1:5-9:-"),
+        "A5SS:chr1:9-9:+": ("A", "A A5SS chr1:9"),
+        "JUNC:chr1:5-9:+:start": ("A", "A JUNC chr1:5-9 start"),
+        "JUNC:chr1:5-9:+:end": ("A", "A JUNC chr1:5-9 end"),
+        "RI:chr1:5-9:+": ("A", "A RI chr1:5-9"),
+        "TX:chr1:5-9:+:0badcafe": ("A", "A AT1"),
+        "A_2": ("A", "A_2 SE chr1:7-123456789"),
+        "x": ("A", "A x SE chr1:7-123456789"),
+        "w": (None, "w"),
+    }
+    genes, expected = map(list, zip(*labels.values(), strict=True))
+    var = pd.DataFrame({"gene_name": genes, "type": "SE", "chrom": "chr1", "exon_end": 123456789}, index=list(labels))
+    var["exon_start"], var["transcript_id"] = [7] * 10 + [None], [None] * 7 + ["AT1"] + [None] * 3
+    mdata = sp.io.from_psi(np.random.default_rng(0).random((30, 11)), var=var)
+    adata = mdata["splicing"]
+    assert event_labels(adata, range(11)) == expected == [event_labels(adata, [at])[0] for at in range(11)]
+    assert event_labels(adata, []) == []
+    assert sp.get.psi(mdata, events=expected).columns.tolist() == list(labels)
+    adata.obs["group"] = ["a", "b"] * 15
+    with pytest.warns(UserWarning, match="no guard"):
+        sp.tl.kruskal(mdata, "group")
+    assert sp.get.results(mdata, "kruskal").set_index("event")["label"][list(labels)].tolist() == expected
 
 
 def test_violin_shows_observed_cells_only():
@@ -108,7 +127,12 @@ def test_embedding_aligns_cells_by_name_and_greys_the_missing():
 
 def test_embedding_draws_a_panel_per_event_and_column():
     titles = [panel.get_title() for panel in sp.pl.umap(gene_cells(), ["group", "Nrxn1", "time"]).child_axes]
-    assert (titles[0], titles[2], titles[-1], len(titles)) == ("group", "Nrxn1 SE chr1:8001-8060", "time", 8)
+    assert (titles[0], titles[2], titles[-1], len(titles)) == (
+        "group",
+        "Nrxn1 SE chr1:8001-8060 -2880:11999",
+        "time",
+        8,
+    )
 
 
 def test_embedding_of_a_layer():

@@ -98,7 +98,7 @@ def test_bars_have_the_tables_values(mdata):
         ("census", "pp.census"),
         ("coverage_rate", "pp.coverage_rate"),
         ("molecules_vs_reads", "expression="),
-        ("qq", "tl.kruskal"),
+        ("qq", "tl.differential"),
         ("bimodality_table", "tl.bimodality_table"),
     ],
 )

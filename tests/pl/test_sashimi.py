@@ -6,7 +6,7 @@ from plotted_cells import CONSTITUTIVE, EVENTS, event_of, gene_cells, introns, p
 
 import scsplice as sp
 from scsplice._core.container import set_modality
-from scsplice.pl._sashimi._exons import Exon, shortened_axis
+from scsplice.pl._sashimi.exons import Exon, shortened_axis
 
 
 def arcs(ax, track):

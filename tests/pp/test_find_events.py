@@ -20,7 +20,7 @@ def gtf(tmp_path):
 def test_tasic_events_psi_and_cases_equal_outriggers(shared):
     folder = shared / "outrigger/tasic2016"
     mdata = sp.io.read_star(folder / "sj", multimapped=True)
-    sp.pp.find_events(mdata, folder / "annotation.gtf")
+    sp.pp.find_events(mdata, folder / "annotation.gtf", method="outrigger")
     sp.tl.filter_junctions(mdata, cases=True)
     adata, psi = mdata["splicing"], sp.get.psi(mdata, mask="compatible")
     ids = {(row.exclusion_junctions, row.inclusion_junctions): row.Index for row in adata.var.itertuples()}
@@ -41,8 +41,9 @@ def test_tasic_events_psi_and_cases_equal_outriggers(shared):
         assert found.tolist() == table["case"].str.rstrip("ab").astype(int).tolist()
 
 
+@pytest.mark.parametrize("method", ["exons", "outrigger"])
 @pytest.mark.parametrize("strand", "+-")
-def test_each_type_and_its_inclusion(tmp_path, strand):
+def test_each_type_and_its_inclusion(tmp_path, strand, method):
     isoforms = {
         "SE": [[(1, 200), (401, 600), (901, 1100)], [(1, 200), (901, 1100)]],
         "MXE": [[(1, 200), (401, 600), (1301, 1500)], [(1, 200), (801, 1000), (1301, 1500)]],
@@ -56,7 +57,7 @@ def test_each_type_and_its_inclusion(tmp_path, strand):
         [(kind, kind, strand, list(map(place, pair[at]))) for kind, pair in isoforms.items()] for at in (0, 1)
     )
     mdata = cells_with(introns_of(included, [30]) | introns_of(excluded, [10]))
-    sp.pp.find_events(mdata, write_gtf(tmp_path / "genes.gtf", included + excluded))
+    sp.pp.find_events(mdata, write_gtf(tmp_path / "genes.gtf", included + excluded), method=method)
     var = mdata["splicing"].var
     assert var["type"].tolist() == var["gene_id"].tolist() == list(isoforms)
     exons = [(401, 600), (401, 600), (1, 400), (701, 1100), (1, 200), (901, 1100)]
@@ -66,12 +67,12 @@ def test_each_type_and_its_inclusion(tmp_path, strand):
 
 @settings(max_examples=20, deadline=None)
 @given(st.sets(st.tuples(st.integers(0, 5), st.integers(0, 5)).filter(lambda link: link[0] < link[1]), min_size=1))
-def test_events_equal_a_search_over_all_exons(tmp_path_factory, links):
+def test_trios_equal_a_search_over_all_exons(tmp_path_factory, links):
     links = links | {(0, 1), (1, 2), (0, 2)}
     exons = [(1000 * at + 1, 1000 * at + 200) for at in range(6)]
     gtf = write_gtf(tmp_path_factory.mktemp("gtf") / "genes.gtf", [("G", "1", "+", exons)])
     mdata = cells_with(introns_of([("G", "1", "+", [exons[a], exons[b]]) for a, b in links]))
-    sp.pp.find_events(mdata, gtf)
+    sp.pp.find_events(mdata, gtf, method="outrigger")
     n_skipped = sum({(a, b), (b, c), (a, c)} <= links for a, b, c in permutations(range(6), 3))
     n_exclusive = sum({(a, b), (a, c), (b, d), (c, d)} <= links and b < c for a, b, c, d in permutations(range(6), 4))
     assert mdata["splicing"].var["type"].tolist() == ["SE"] * n_skipped + ["MXE"] * n_exclusive
@@ -83,8 +84,10 @@ def test_without_annotation_long_exons_are_found_and_two_exons_are_not_one():
         ("G", "2", "+", [(1, 100), (901, 999)]),
     ]
     mdata = cells_with(introns_of(CASSETTE + both_skipped) | {"2:401-500:+": [5]})
-    sp.pp.find_events(mdata)
+    sp.pp.find_events(mdata, method="outrigger")
     assert mdata["splicing"].var_names.tolist() == ["SE:chr1:301-500:+:-200:499"]
+    sp.pp.find_events(mdata)
+    assert mdata["splicing"].var_names.tolist() == ["SE:chr1:301-500:+", "SE:chr2:301-400:+", "SE:chr2:501-600:+"]
     with pytest.raises(ValueError, match="AFE events need an annotation"):
         sp.pp.find_events(mdata, types="AFE")
 
@@ -104,14 +107,14 @@ def test_unstranded_junctions_without_chr_take_the_annotations_strand(gtf):
     assert dense(mdata, "inclusion") == [[20]]
 
 
-def test_umis_are_pooled_to_find_events_and_a_molecule_counts_once(gtf):
+def test_umis_are_pooled_for_min_reads_and_summed_like_reads(gtf):
     counts = {BEFORE: [1, 2] * 5, AFTER: [1, 1] * 5, SKIP: [1, 1] * 5}
     mdata = cells_with(counts, umi=True)
-    sp.pp.find_events(mdata, gtf)
-    assert dense(mdata, "inclusion") == [[1, 2] * 5]
+    sp.pp.find_events(mdata, gtf, min_reads=10)
+    assert dense(mdata, "inclusion") == [[2, 3] * 5]
     assert sp.get.psi(mdata).iloc[0, 0] == 0.5
     with pytest.raises(ValueError, match="0 of 3 junctions have min_reads=10"):
-        sp.pp.find_events(cells_with(counts), gtf)
+        sp.pp.find_events(cells_with(counts), gtf, min_reads=10)
 
 
 def test_constitutive_junctions_are_in_every_coding_isoform_seen_or_not(gtf):
@@ -158,5 +161,5 @@ def test_without_annotation_events_take_the_genes_of_their_junctions(gtf):
 
 def test_shallow_cells_are_pointed_to_pooling(caplog):
     mdata = sp.sim.simulate(n_cells=100, n_genes=60, depth=1000, rng=0)
-    sp.pp.find_events(mdata)
+    sp.pp.find_events(mdata, min_reads=10)
     assert "which `pooled=True` accepts" in caplog.text

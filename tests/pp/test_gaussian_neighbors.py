@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 import scsplice as sp
 from scsplice._core import resolve
 from scsplice._core.container import quiet_mudata
+from scsplice._math import gaussian_graph
 
 
 def embedded(n_cells=40, n_dimensions=3):
@@ -93,3 +94,14 @@ def test_bad_options_change_nothing(options, message):
         sp.pp.gaussian_neighbors(mdata, **options)
     assert not mdata["rna"].obsp
     assert not mdata["rna"].uns
+
+
+def test_the_approximate_search_finds_nearly_all_neighbours():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(gaussian_graph.MOST_EXACT + 1, 20)) * 0.85 ** np.arange(20)
+    points[:3] = points[3]
+    rough = gaussian_graph.nearest_others(points, 15)
+    found, distances = rough.indices.reshape(-1, 15), rough.data.reshape(-1, 15)
+    assert (found != np.arange(len(points))[:, None]).all()
+    exact = np.sort(cdist(points[:300], points))[:, 1:16]
+    assert np.isclose(distances[:300], exact, atol=1e-3).mean() > 0.98

@@ -18,7 +18,7 @@ def test_molecules_are_summed_by_several_columns_matched_by_name(tmp_path):
     assert before["junctions"].X.toarray().tolist() == [[10, 10, 11], [1, 1, 2]]
     sp.pp.find_events(mdata)
     pooled = sp.pp.pool(mdata, ["cluster", "donor"])
-    assert dense(pooled, "inclusion") == [[20, 1]]
+    assert dense(pooled, "inclusion") == [[20, 2]]
     assert pooled["splicing"].uns["umi"]
     assert pooled["rna"].X.tolist() == [[6], [1]]
     expected = {"cluster": ["0", "1"], "donor": ["L2/3"] * 2, "sex": ["f", "m"], "n_cells": [2, 1]}

@@ -28,12 +28,13 @@ def test_qc_says_how_many_events_the_data_support(caplog):
     exclusion = np.array([[4, 1, 0, 0]] * 12)
     exclusion[:9, 2] = 1
     inclusion[:9, 3] = exclusion[:9, 3] = 50
+    inclusion, exclusion = np.column_stack([inclusion, [5] * 12]), np.column_stack([exclusion, [0] * 12])
     mdata = sp.io.from_counts(inclusion, exclusion, umi=True)
     sp.pp.calculate_qc_metrics(mdata)
-    assert mdata["splicing"].var["testable"].tolist() == [True, True, False, False]
-    assert mdata["splicing"].var["well_covered"].tolist() == [True, False, False, False]
-    assert "tests of 2 of 4 events" in caplog.text
-    assert "1 have 10 UMIs" in caplog.text
+    assert mdata["splicing"].var["testable"].tolist() == [True, True, True, False, False]
+    assert mdata["splicing"].var["well_covered"].tolist() == [True, False, True, False, False]
+    assert "tests of 3 of 5 events" in caplog.text
+    assert "2 have 10 UMIs" in caplog.text
 
 
 def test_raw_barcodes_are_called_out(caplog):

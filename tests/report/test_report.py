@@ -1,4 +1,7 @@
+import base64
 import copy
+import gzip
+import json
 import re
 from pathlib import Path
 
@@ -24,6 +27,10 @@ def page_of(tmp_path):
 
 def figure(page, name):
     return re.search(f'id="{name}">(.*?)<', page)[1]
+
+
+def unpacked(page, name):
+    return json.loads(gzip.decompress(base64.b64decode(re.search(f'data-{name}="(.*?)"', page)[1])))
 
 
 def test_figures_match_a_count_by_hand(page_of):
@@ -58,7 +65,7 @@ def test_psi_alone_and_empty_data(page_of):
     page = page_of(mdata, n_top=1)
     assert figure(page, "molecules") == "unknown"
     assert "not guarded" in page
-    assert page.count("<img") == 1
+    assert page.count("<figure") == 1
     assert "cannot support" in page_of(sp.io.from_counts(np.zeros((3, 2)), np.zeros((3, 2))))
 
 
@@ -77,13 +84,23 @@ def test_report_changes_nothing(page_of):
     assert "sp.tl.trend" in page.partition('id="not-run"')[2]
 
 
-def test_trend_is_drawn_in_bins_and_many_groups_are_thinned(page_of):
-    mdata = gene_cells(n_cells=240, groups=[str(number) for number in range(12)])
-    sp.tl.kruskal(mdata, "group")
-    assert "Only the 8 groups" in page_of(mdata, n_top=1)
-    del mdata["splicing"].varm["kruskal"]
-    sp.tl.trend(mdata, "time")
-    assert "binned by time" in page_of(mdata, n_top=1)
+def test_the_first_screen_says_what_changed_and_the_methods_name_no_folder(page_of, tmp_path):
+    simulated = sp.sim.simulate(n_cells=120, n_genes=60, n_groups=2, n_donors=8, delta_psi=0.4, rng=0)
+    sp.sim.write_star(simulated, tmp_path / "files")
+    mdata = sp.io.read_star(tmp_path / "files" / "star")
+    sp.pp.find_events(mdata, tmp_path / "files" / "genes.gtf")
+    sp.io.read_cells(tmp_path / "files" / "cells.tsv", mdata)
+    sp.tl.differential(mdata, "group", replicate="donor", min_cells=7)
+    page = page_of(mdata)
+    first_screen = " ".join(re.sub("<.*?>", "", page.partition('id="changed"')[2].partition("</section>")[0]).split())
+    genes = sp.get.results(mdata, "differential", level="gene")
+    assert f"{(genes['pval_adj'] < 0.05).sum()} of {genes['pval'].count()} tested genes" in first_screen
+    for words in ("cells are simulated", "differ by group (0, 1)", "samples in donor", genes["gene_name"][0]):
+        assert words in first_screen
+    for words in ("genes.gtf", "F test", "at least 7", "Simes 1986"):
+        assert words in figure(page, "paragraph")
+    assert tmp_path.name not in page
+    assert "cells are simulated" not in page_of(gene_cells())
 
 
 def test_changed_cells_and_lost_columns_are_named(page_of):
@@ -94,20 +111,29 @@ def test_changed_cells_and_lost_columns_are_named(page_of):
     with pytest.warns(UserWarning, match="cells have changed"):
         page = page_of(adata, n_top=1)
     assert "since these steps ran: kruskal" in page
-    assert "now missing" in page
+    assert "now missing" in unpacked(page, "pictures")[0]["note"]
 
 
 def test_page_stays_small_with_many_events(page_of):
-    n_events = 30_000
-    var = pd.DataFrame(index=[f"MXE:chr12:{number}0000-{number}0120:+:-900:730:850:1900" for number in range(n_events)])
-    var = var.assign(gene_name="ENSMUSG00000000001", type="MXE", chrom="chr12", exon_start=10**8, exon_end=10**8)
-    adata = sp.io.from_psi(np.zeros((2, n_events)), var=var)["splicing"]
-    fields = dict.fromkeys(["pval", "pval_adj", "delta_psi", "delta_low", "delta_high"], np.linspace(0, 1, n_events))
-    for key in "abc":
-        store.write(adata, key, tool="differential", params={}, rank_by=["pval"], overall=fields)
-    page = page_of(adata, n_top=0)
-    assert "The best 3,333 are listed" in page
-    assert len(page) < 5e6  # The other half is for pictures.
+    rng, n_events, names = np.random.default_rng(0), 20_000, [f"Cell type {number}" for number in range(30)]
+    start = rng.choice(10**8, n_events, replace=False)
+    var = pd.DataFrame({"type": "SE", "chrom": "chr12", "exon_start": start, "exon_end": start + 120})
+    var = var.assign(gene_name=[f"Gene{at // 3}" for at in range(n_events)]).set_axis([f"SE:{at}" for at in start])
+    adata = sp.io.from_psi(np.zeros((30, n_events)), obs=pd.DataFrame({"group": names}), var=var)["splicing"]
+
+    def fields(*means):
+        counts = {"n_cells": rng.integers(5000, size=n_events), "pval": 1e-3 * rng.random(n_events)}
+        return counts | {"pval_adj": counts["pval"]} | {name: rng.random(n_events) for name in means}
+
+    by_group = {name: fields("psi", "psi_low", "psi_high") for name in names}
+    overall = fields("delta_psi", "delta_low", "delta_high", "psi_highest", "psi_lowest")
+    overall |= {end: pd.Categorical(rng.choice(names, n_events)) for end in ("highest", "lowest")}
+    options = {"params": {"groupby": "group"}, "rank_by": ["pval"], "overall": overall, "by_group": by_group}
+    store.write(adata, "differential", tool="differential", **options)
+    page = page_of(adata)
+    assert len(page.encode()) < 10e6
+    assert len(unpacked(page, "rows")["events"]["id"]) == len(unpacked(page, "pictures")[0]["pictures"]) == n_events
+    assert re.search(r"hits_by_group.tsv \(best [\d,]+ of 600,000 rows", page)
 
 
 def test_failed_write_keeps_the_earlier_report(page_of, tmp_path, monkeypatch):

@@ -48,11 +48,12 @@ def test_modalities_agree_with_each_other(n_cells, n_genes, umi, trajectory, cap
     adata, junctions = mdata["splicing"], mdata["junctions"].to_df()
     for side in ("inclusion", "exclusion"):
         own = [junctions[ids.split(",")] for ids in adata.var[f"{side}_junctions"]]
-        expected = np.column_stack([each.max(axis=1) if umi else each.sum(axis=1) for each in own])
+        expected = np.column_stack([each.sum(axis=1) for each in own])
         np.testing.assert_array_equal(adata.layers[side].toarray(), expected)
     captured = adata.layers["true_captured"]
     assert (captured <= adata.layers["true_molecules"]).all()
-    assert (reads(adata) == captured).all() if umi else not reads(adata)[captured == 0].any()
+    assert not reads(adata)[captured == 0].any()
+    assert not umi or (junctions.to_numpy().reshape(n_cells, n_genes, -1) <= captured[..., None]).all()
     assert set(np.rint(mdata["rna"].X.toarray().sum(axis=1) / 10)) <= {0, 100_000}
     assert adata.uns["umi"] == mdata["junctions"].uns["umi"] == umi
 

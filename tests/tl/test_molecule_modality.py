@@ -111,3 +111,19 @@ def test_sampling_alone_explains_a_constant_psi_only(concentration, alike):
     assert table["expected"].sum() == pytest.approx(table["observed"].sum())
     assert ((table["expected"] - table["observed"]).abs().sum() / table["observed"].sum() < 0.25) == alike
     assert len(sp.pl.sampling(mdata, event).patches) == 20
+
+
+def test_a_mask_does_not_turn_bimodal_events_unimodal():
+    mdata = sp.sim.simulate(n_genes=600, regime="bimodal", rng=0)
+    sp.tl.filter_reads(mdata)
+    sp.tl.modality(mdata, mask="enough_reads")
+    found = sp.get.results(mdata, "modality", events=mdata["splicing"].var.query("truth == 'alternative'").index)
+    labels = found["modality"].dropna()
+    assert (labels == "bimodal").mean() > 0.6
+    assert labels.isin(["bimodal", "undetermined"]).mean() > 0.97
+
+
+@pytest.mark.parametrize("n_events", [2, 100])
+def test_a_rate_from_a_handful_of_events_is_called_vague(n_events, caplog):
+    sp.tl.fit_technical(two_groups(np.random.default_rng(0), 60, n_events))
+    assert ("Fit on all events first" in caplog.text) == (n_events == 2)

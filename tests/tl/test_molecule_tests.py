@@ -94,7 +94,7 @@ def donor_cells(rng, *, paired, shift):
 
 def test_replicates_are_the_units():
     adata, changed = donor_cells(np.random.default_rng(0), paired=False, shift=0.3)
-    sp.tl.differential(adata, "group", key_added="cells")
+    sp.tl.differential(adata, "group", replicate=None, key_added="cells")
     sp.tl.differential(adata, "group", replicate="donor", reference="0")
     found = sp.get.results(adata, "differential", group="1").set_index("event").loc[adata.var_names]
     assert (adata.varm["cells"]["pval"][~changed] < 0.05).mean() > 0.25

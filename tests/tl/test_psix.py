@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import scsplice as sp
 from scsplice._math.capture_likelihood import log_floored
-from scsplice.tl._technical import technical_model
+from scsplice._model.technical import technical_model
 
 
 def sampled(n_cells=120, n_events=40, n_changed=0, seed=0, umi=False):

@@ -36,6 +36,7 @@ class Block(NamedTuple):
     inclusion: np.ndarray
     exclusion: np.ndarray
     n_cells: int
+    seen_twice: np.ndarray = np.empty(0)  # For each event, as in `var`; empty unless the counts are UMIs
 
     def per_entry(self, per_event: np.ndarray) -> np.ndarray:
         """Repeat each event's value for all of its entries."""
@@ -50,6 +51,10 @@ class Block(NamedTuple):
     def depth(self) -> np.ndarray:
         """Return each entry's reads per junction, I/nI + E/nE, which does not depend on Psi."""
         return self.inclusion / self.per_entry(self.n_inclusion) + self.exclusion / self.per_entry(self.n_exclusion)
+
+    def reads(self) -> np.ndarray:
+        """Return each entry's reads on both isoforms."""
+        return self.inclusion.astype(np.int64) + self.exclusion
 
     def matrix(self, values: np.ndarray) -> sparse.csc_matrix:
         """Arrange one value per entry as cells x events. Zeros stay stored; absent is not zero."""
@@ -72,6 +77,7 @@ class Block(NamedTuple):
         indptr = np.append(0, np.cumsum(sizes))
         kept = np.repeat(self.indptr[chosen] - indptr[:-1], sizes) + np.arange(indptr[-1])
         per_event = {name: getattr(self, name)[chosen] for name in ("events", "n_inclusion", "n_exclusion")}
+        per_event["seen_twice"] = self.seen_twice[chosen] if len(self.seen_twice) else self.seen_twice
         return self._entries(kept, indptr)._replace(**per_event)
 
     def _entries(self, kept: np.ndarray, indptr: np.ndarray) -> "Block":

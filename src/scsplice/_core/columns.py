@@ -4,18 +4,23 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from scsplice._core.parallel import progress, thread_map
 from scsplice._core.settings import settings
 
 Result = TypeVar("Result")
+Options = ParamSpec("Options")
 
 _TASKS_PER_THREAD = 8
+_converted: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("converted", default=None)
 
 
 def is_lazy(matrix: Any) -> bool:
@@ -24,13 +29,48 @@ def is_lazy(matrix: Any) -> bool:
 
 
 def in_memory(matrix: Any) -> Any:
-    """Load a matrix if it is lazy."""
-    return matrix.compute() if is_lazy(matrix) else matrix
+    """Load a matrix if it is lazy, or in a backed file."""
+    return matrix.compute() if is_lazy(matrix) else unbacked(matrix)
+
+
+def unbacked(matrix: Any) -> Any:
+    """Load the `X` of a file that was opened with `backed=`, and return any other matrix as it is."""
+    if isinstance(matrix, CSRDataset | CSCDataset):
+        return matrix.to_memory()
+    if hasattr(matrix, "read_direct"):  # h5py's dense dataset, which has no shape where X is None
+        return None if matrix.shape is None else matrix[...]
+    return matrix
 
 
 def by_column(matrix: Any) -> Any:
     """Return a sparse matrix as CSC, and any other as it is."""
-    return matrix.tocsc() if sparse.issparse(matrix) else matrix
+    matrix, converted = unbacked(matrix), _converted.get()
+    if not sparse.issparse(matrix) or matrix.format == "csc":
+        return matrix
+    if converted is None:
+        return matrix.tocsc()
+    if id(matrix) not in converted:
+        converted[id(matrix)] = matrix, matrix.tocsc()  # Held, so that no other matrix can get its id
+    return converted[id(matrix)][1]
+
+
+def converts_once(tool: Callable[Options, Result]) -> Callable[Options, Result]:
+    """Keep the CSC copies of a tool's matrices for as long as it runs."""
+
+    @wraps(tool)
+    def wrapper(*arguments: Options.args, **options: Options.kwargs) -> Result:
+        token = _converted.set(_converted.get() or {})
+        try:
+            return tool(*arguments, **options)
+        finally:
+            _converted.reset(token)
+
+    return wrapper
+
+
+def for_passes(matrix: Any) -> Any:
+    """Return a matrix as CSC if that copy will be kept, and otherwise as it is."""
+    return by_column(matrix) if _converted.get() is not None and sparse.issparse(matrix) else matrix
 
 
 def runs(sizes: np.ndarray, most: float) -> list[slice]:
@@ -47,6 +87,10 @@ def take(matrix: Any, positions: np.ndarray, *, scheduler: str | None = None) ->
     """Return some columns, in memory."""
     if is_lazy(matrix):
         return _deferred(matrix, positions).compute(scheduler=scheduler)
+    if isinstance(matrix, CSCDataset) and len(positions):  # Only these columns need to be read.
+        distinct, order = np.unique(positions, return_inverse=True)
+        return sparse.csc_matrix(matrix[:, distinct])[:, order]
+    matrix = unbacked(matrix)
     if not len(positions) or (np.diff(positions) != 1).any():
         return matrix[:, positions]
     if len(positions) == matrix.shape[1]:
@@ -64,6 +108,7 @@ def map_columns(
     work: Callable[..., Result], matrices: Sequence[Any], wanted: Sequence[np.ndarray], description: str
 ) -> Iterator[Result]:
     """Yield `work(n, *columns)` in order, with the `n`-th wanted columns of each matrix."""
+    matrices = [unbacked(matrix) for matrix in matrices]
     if not any(map(is_lazy, matrices)):
         yield from thread_map(
             lambda n: work(n, *(take(m, wanted[n]) for m in matrices)), range(len(wanted)), description
@@ -116,7 +161,7 @@ def _needed_columns(
 def products(work: Callable[..., sparse.csc_matrix], matrix: Any, picks: Sequence[sparse.csc_matrix]) -> Any:
     """Return the int32 counts of `work(matrix, picks)`, which acts like `matrix @ pick`; lazily if `matrix` is."""
     if not is_lazy(matrix):
-        return work(matrix, picks)
+        return work(unbacked(matrix), picks)
     import dask
 
     pieces = _needed_columns(matrix, picks)
@@ -131,6 +176,13 @@ def lazy_counts(parts: Sequence[Any], n_rows: int, widths: Sequence[int]) -> Any
     like = sparse.csc_matrix((0, 0), dtype=np.int32)
     chunks = [da.from_delayed(part, (n_rows, width), meta=like) for part, width in zip(parts, widths, strict=True)]
     return da.concatenate(chunks, axis=1)
+
+
+def side_by_side(first: Any, second: Any) -> Any:
+    """Join two matrices of counts; lazily if both are lazy."""
+    if is_lazy(first) and is_lazy(second):
+        return np.concatenate([first, second], axis=1) if second.shape[1] else first
+    return sparse.hstack([sparse.csc_matrix(in_memory(part)) for part in (first, second)], format="csc")
 
 
 def _equal_runs(labels: np.ndarray) -> list[slice]:

@@ -14,6 +14,7 @@ from natsort import index_natsorted
 from scsplice._core import keys
 
 _ALWAYS_SORTED = 1000
+_TYPICALLY_TWICE = 0.5  # Midway, for UMI sums that come without their junctions
 
 
 @contextmanager
@@ -34,6 +35,10 @@ def new_mudata(modalities: Mapping[str, AnnData | None]) -> MuData:
 
 def set_modality(mdata: MuData, name: str, adata: AnnData) -> None:
     """Add or replace a modality."""
+    if name in mdata.mod and not mdata[name].var_names.isin(adata.var_names).all():
+        # mudata can follow the loss of features, or their addition, but not both at once.
+        mdata.mod[name] = AnnData(obs=mdata[name].obs)
+        refresh(mdata)
     mdata.mod[name] = adata
     refresh(mdata)
 
@@ -77,7 +82,9 @@ def _categorical(column: pd.Series) -> pd.Categorical:
 def new_splicing(inclusion: Any, exclusion: Any, *, obs: pd.DataFrame, var: pd.DataFrame, umi: bool) -> AnnData:
     """Make the `splicing` modality from checked CSC counts."""
     var = storable(var)
-    for column, default in ((keys.N_INCLUSION, 2), (keys.N_EXCLUSION, 1)):
-        var[column] = 1 if umi else var.get(column, default)
+    for column, default in ((keys.N_INCLUSION, 1 if umi else 2), (keys.N_EXCLUSION, 1)):
+        var[column] = var.get(column, default)
+    if umi:
+        var[keys.SEEN_TWICE] = var.get(keys.SEEN_TWICE, _TYPICALLY_TWICE * (var[keys.N_INCLUSION] != 1))
     layers = {keys.INCLUSION: inclusion, keys.EXCLUSION: exclusion}
     return AnnData(obs=storable(obs), var=var, layers=layers, uns={keys.UMI: bool(umi)})

@@ -30,9 +30,15 @@ class _Recipe(NamedTuple):
     has_counts: bool
     n_inclusion: np.ndarray
     n_exclusion: np.ndarray
+    seen_twice: np.ndarray
     cells: np.ndarray | None
 
     def block(self, events: np.ndarray, *parts: Any) -> Block:
+        entries, unmasked = self.flagged(events, *parts)
+        return entries.select(unmasked) if len(unmasked) else entries
+
+    def flagged(self, events: np.ndarray, *parts: Any) -> tuple[Block, np.ndarray]:
+        """Return the masked entries too, with flags on the others; with no mask there are no flags."""
         if self.has_counts:
             inclusion, exclusion = (
                 as_counts(parts[0], "The layer 'inclusion'"),
@@ -41,11 +47,13 @@ class _Recipe(NamedTuple):
             entries = block.from_counts(
                 inclusion, exclusion, events, self.n_inclusion[events], self.n_exclusion[events]
             )
+            if len(self.seen_twice):
+                entries = entries._replace(seen_twice=self.seen_twice[events])
         else:
             entries = block.from_psi(as_psi(parts[0], "The layer 'psi'"), events)
-        for mask in parts[1 + self.has_counts :]:
-            entries = entries.select(entries.flagged_in(sparse.csc_matrix(mask)))
-        return entries if self.cells is None else entries.select(self.cells[entries.cells])
+        entries = entries if self.cells is None else entries.select(self.cells[entries.cells])
+        masks = parts[1 + self.has_counts :]
+        return entries, entries.flagged_in(sparse.csc_matrix(masks[0])) if masks else np.empty(0, bool)
 
 
 class Observations:
@@ -63,16 +71,21 @@ class Observations:
         events: np.ndarray | None = None,
     ) -> None:
         self.has_counts = resolve.has_counts(adata)
+        if self.has_counts:
+            resolve.require_sound_counts(adata)
         self.n_cells = adata.n_obs
         self.events = np.arange(adata.n_vars) if events is None else np.asarray(events, dtype=np.int64)
         kept = None if cells is None or cells.all() else cells
-        self._recipe = _Recipe(self.has_counts, *junctions_per_isoform(adata), kept)
+        self._recipe = _Recipe(self.has_counts, *junctions_per_isoform(adata), shares_seen_twice(adata), kept)
         names = [keys.INCLUSION, keys.EXCLUSION] if self.has_counts else [keys.PSI]
         layers = [adata.layers[name] for name in names] + ([] if mask is None else [_mask_layer(adata, mask)])
-        self._layers = layers
+        self._layers = [columns.for_passes(layer) for layer in layers]
 
-    def each(self, kernel: Callable[[Block], Result], description: str) -> Iterator[Result]:
-        """Yield the kernel's result for each block, in the order of the events."""
+    def each(self, kernel: Callable[..., Result], description: str, *, flagged: bool = False) -> Iterator[Result]:
+        """Yield the kernel's result for each block, in the order of the events.
+
+        With `flagged`, blocks keep their masked entries, and the kernel also gets flags on the others, if any.
+        """
         layers, positions = self._layers, self.events
         if lazy := [layer for layer in layers if columns.is_lazy(layer)]:
             spans = columns.chunk_runs(lazy[0], positions)
@@ -90,13 +103,14 @@ class Observations:
         recipe, events = self._recipe, self.events  # Not `self`, which would send the layers along to a cluster.
 
         def work(number: int, *parts: Any) -> Result:
-            return kernel(recipe.block(events[spans[number]], *parts))
+            own = events[spans[number]]
+            return kernel(*recipe.flagged(own, *parts)) if flagged else kernel(recipe.block(own, *parts))
 
         return columns.map_columns(work, layers, [positions[span] for span in spans], description)
 
-    def map(self, kernel: Callable[[Block], Any], description: str) -> Any:
+    def map(self, kernel: Callable[..., Any], description: str, *, flagged: bool = False) -> Any:
         """Run a kernel that returns an array, or a tuple of arrays, with a row per event; stack the rows."""
-        parts = list(self.each(kernel, description))
+        parts = list(self.each(kernel, description, flagged=flagged))
         if not isinstance(parts[0], tuple):
             return np.concatenate(parts)
         stacked = [np.concatenate(field) for field in zip(*parts, strict=True)]
@@ -139,12 +153,22 @@ class Observations:
 def junctions_per_isoform(adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
     """Return nI and nE for each event."""
     found = []
-    for name, default in ((keys.N_INCLUSION, 2), (keys.N_EXCLUSION, 1)):
-        values = np.broadcast_to(1 if resolve.is_umi(adata) else adata.var.get(name, default), adata.n_vars)
+    for name in (keys.N_INCLUSION, keys.N_EXCLUSION):
+        values = adata.var[name].to_numpy() if resolve.has_counts(adata) else np.ones(adata.n_vars)
         if values.dtype.kind not in "iuf" or not ((values >= 1) & (values % 1 == 0)).all():
             raise ValueError(f"`var[{name!r}]` must hold a whole number of at least 1 for every event.")
         found.append(values.astype(np.int64))
     return found[0], found[1]
+
+
+def shares_seen_twice(adata: AnnData) -> np.ndarray:
+    """Return each event's share of UMIs on one junction that are on the isoform's other too; nothing for reads."""
+    if not resolve.is_umi(adata):
+        return np.empty(0)
+    shares = np.broadcast_to(adata.var.get(keys.SEEN_TWICE, 0), adata.n_vars).astype(np.float64)
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise ValueError(f"`var[{keys.SEEN_TWICE!r}]` must hold a share from 0 to 1 for every event.")
+    return shares
 
 
 def _even_spans(sizes: np.ndarray) -> list[slice]:

@@ -3,6 +3,8 @@
 # Modalities
 RNA = "rna"
 JUNCTIONS = "junctions"
+BOUNDARIES = "boundaries"
+TRANSCRIPTS = "transcripts"
 SPLICING = "splicing"
 
 # rna
@@ -27,18 +29,29 @@ COMPATIBLE = "compatible"
 # splicing.var
 GENE_ID = "gene_id"
 GENE_NAME = "gene_name"
+TRANSCRIPT_ID = "transcript_id"
 INCLUSION_JUNCTIONS = "inclusion_junctions"
 EXCLUSION_JUNCTIONS = "exclusion_junctions"
 N_INCLUSION = "n_inclusion_junctions"
 N_EXCLUSION = "n_exclusion_junctions"
-EVENT_DESCRIPTION = (GENE_NAME, GENE_ID, "type", "chrom", "exon_start", "exon_end", "strand")
+ALL_JUNCTIONS = "all_junctions"
+SEEN_TWICE = "seen_twice"
+LOCUS = "locus"
+NOVEL = "novel"
+CONSEQUENCE = "consequence"
+MICROEXON = "microexon"
+EVENT_DESCRIPTION = (GENE_NAME, GENE_ID, "type", "chrom", "exon_start", "exon_end", "strand", LOCUS, NOVEL)
 
 # splicing.obs
 COVERAGE_RATE = "coverage_rate"
+SIMULATED = "simulated"
+PRE_MRNA = "pre_mrna_share"
 
 # uns
 UMI = "umi"
+LONG_READS = "long_reads"
 RECORDS = "scsplice"
+JUNCTIONS_READ = "junctions_read"
 
-EVENT_TYPES = ("SE", "MXE", "A5SS", "A3SS", "AFE", "ALE")
+EVENT_TYPES = ("SE", "MXE", "A5SS", "A3SS", "AFE", "ALE", "JUNC", "RI", "TX")
 MODALITIES = ("excluded", "included", "middle", "bimodal", "multimodal", "undetermined")

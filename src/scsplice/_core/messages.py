@@ -6,7 +6,8 @@ import logging
 import math
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -23,6 +24,9 @@ logger = logging.getLogger("scsplice")
 logger.setLevel(logging.INFO)
 logger.addHandler(_ToStderr())
 
+# mudata 0.3 gives this notice whenever users write or subset our results, which do not depend on what it announces.
+warnings.filterwarnings("ignore", r"From 0\.4 \.update", FutureWarning, "mudata")
+
 
 def warn(message: str) -> None:
     """Warn, pointing at the user's line rather than ours."""
@@ -30,6 +34,22 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
+
+
+@contextmanager
+def without_repeats(said: set[str]) -> Iterator[None]:
+    """Log only the messages that are not among those `said`, and add them."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        was_said = record.getMessage() in said
+        said.add(record.getMessage())
+        return not was_said
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

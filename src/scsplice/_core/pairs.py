@@ -12,13 +12,14 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scsplice._core import store
+from scsplice._core import resolve, store
+from scsplice._core.resolve import Data
 
 PARTNERS = "partners"
 
 
 def write(
-    adata: AnnData,
+    data: Data,
     key: str,
     *,
     tool: str,
@@ -30,7 +31,7 @@ def write(
     per_event: Mapping[str, np.ndarray] | None = None,
 ) -> None:
     """Store `events` x partners arrays. A pair exists where the first field is not NaN."""
-    order = np.argsort(events)
+    adata, order = resolve.splicing(data), np.argsort(events)
     exists = ~np.isnan(next(iter(fields.values())))[order]
     indptr = np.zeros(adata.n_vars + 1, np.int32)
     indptr[events[order] + 1] = exists.sum(axis=1)
@@ -42,7 +43,7 @@ def write(
         overall[name] = np.zeros(adata.n_vars, values.dtype)
         overall[name][events] = values
     params = {**params, PARTNERS: partners, "fields": list(fields)}
-    store.write(adata, key, tool=tool, params=params, rank_by=rank_by, overall=overall)
+    store.write(data, key, tool=tool, params=params, rank_by=rank_by, overall=overall)
     for name, values in {"tested": np.ones_like(exists), **fields}.items():
         shape = (adata.n_vars, exists.shape[1])
         adata.varm[f"{key}_{name}"] = sparse.csr_matrix((values[order][exists], *map(np.copy, layout)), shape=shape)

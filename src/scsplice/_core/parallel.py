@@ -1,5 +1,6 @@
 """Run independent tasks on threads, with a progress bar when they take long."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,8 +28,13 @@ def _keep_blocks_on_the_heap() -> None:
 
 
 def progress(total: int, description: str) -> tqdm:
-    """Make a progress bar that stays hidden for the first two seconds."""
-    return tqdm(total=total, desc=description, delay=2, leave=False, disable=not settings.progress)
+    """Make a progress bar that stays hidden for the first two seconds, and out of a redirected log."""
+    return tqdm(total=total, desc=description, delay=2, leave=False, disable=not (settings.progress and _is_watched()))
+
+
+def _is_watched() -> bool:
+    """Tell whether messages go to a terminal or a notebook."""
+    return sys.stderr is not None and (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"))
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:

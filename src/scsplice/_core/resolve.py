@@ -1,6 +1,6 @@
 """Find what a call needs in a MuData or a bare AnnData, aligned to the cells of `splicing` by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,15 +11,21 @@ from natsort import natsorted
 from scipy import sparse
 
 from scsplice._core import keys
+from scsplice._core.backed import copy_of
 from scsplice._core.checks import check_unique
-from scsplice._core.container import quiet_mudata
+from scsplice._core.event_labels import labels_of
 from scsplice._core.messages import logger, missing_step, some, unknown
 
 Data: TypeAlias = MuData | AnnData
 
+LOST_IN_CONCAT = (
+    "`mudata.concat` and `anndata.concat` drop them: join experiments with `sp.concat`. "
+    "Make data of your own with `sp.io.from_junctions` or `sp.io.from_counts`."
+)
 _MADE_BY = {
     keys.SPLICING: "sp.pp.find_events(mdata)",
     keys.JUNCTIONS: "sp.io.read_star(path)",
+    keys.TRANSCRIPTS: "sp.io.read_transcripts(path)",
     keys.RNA: "sp.io.read_star(path, expression=...)",
 }
 
@@ -42,14 +48,14 @@ class Graph(NamedTuple):
 
     weights: sparse.csr_matrix
     cells: np.ndarray
+    embedding: str | None = None  # From which it was made, if that is known
 
 
 def writable(data: Data, copy: bool) -> Data:
     """Return the object that a function should write to."""
     parts = [data, *modalities(data).values()]
     if copy:
-        with quiet_mudata():
-            return data.copy()
+        return copy_of(data)
     if any(part.is_view for part in parts):
         raise ValueError("The data are a view, where results would be lost. Call `.copy()` after subsetting.")
     return data
@@ -69,10 +75,18 @@ def modality(data: Data, name: str) -> AnnData:
     adata = modalities(data).get(name)
     if adata is None and isinstance(data, AnnData):
         raise ValueError(f"This step needs the {name!r} modality. Pass the whole MuData.")
+    if adata is None and name == keys.JUNCTIONS and keys.TRANSCRIPTS in data.mod:
+        raise ValueError("This step is for counts of junctions, and the data hold whole transcripts. Leave it out.")
     if adata is None:
         raise missing_step(f"{name!r} modality", _MADE_BY[name])
     check_unique(adata.obs_names, "cell", f"The {name!r} modality")
     return adata
+
+
+def counted_in(data: Data) -> str:
+    """Name the modality that events are counted from."""
+    parts = modalities(data)
+    return keys.TRANSCRIPTS if keys.TRANSCRIPTS in parts and keys.JUNCTIONS not in parts else keys.JUNCTIONS
 
 
 def splicing(data: Data) -> AnnData:
@@ -83,7 +97,34 @@ def splicing(data: Data) -> AnnData:
             "The data have no layers 'inclusion' and 'exclusion', nor 'psi'. "
             "Pass the MuData from `sp.pp.find_events`, `sp.io.from_counts` or `sp.io.from_psi`."
         )
+    if has_old_umis(adata) and keys.JUNCTIONS in modalities(data):
+        from scsplice._events.recounting import recount_old_umis  # It builds on this module.
+
+        recount_old_umis(data)
     return adata
+
+
+def has_old_umis(adata: AnnData) -> bool:
+    """Tell whether UMIs are those of format version 1, which took the larger of an isoform's two junctions."""
+    if not is_umi(adata) or keys.SEEN_TWICE in adata.var or keys.INCLUSION_JUNCTIONS not in adata.var:
+        return False
+    has_two = adata.var[keys.INCLUSION_JUNCTIONS].astype(str).str.contains(",")
+    return bool((has_two & (adata.var.get(keys.N_INCLUSION) == 1)).any())
+
+
+def require_sound_counts(adata: AnnData) -> None:
+    """Refuse counts that have lost their unit, or that were counted by a biased rule."""
+    if keys.UMI not in adata.uns or not {keys.N_INCLUSION, keys.N_EXCLUSION} <= set(adata.var):
+        raise ValueError(
+            "The counts have lost their unit: `uns['umi']`, or `n_inclusion_junctions` and `n_exclusion_junctions` "
+            f"in `var`. {LOST_IN_CONCAT}"
+        )
+    if has_old_umis(adata):
+        raise ValueError(
+            "An earlier scsplice counted these UMIs with a bias, and they can be recounted only from the junctions "
+            "that they came from. Pass the whole MuData, and not a view. If junctions were filtered or dropped, read "
+            "them again and run `sp.pp.find_events`."
+        )
 
 
 def has_counts(adata: AnnData) -> bool:
@@ -96,6 +137,11 @@ def require_counts(adata: AnnData, purpose: str, alternative: str = "") -> None:
     if not has_counts(adata):
         remedy = alternative or "Read junction counts with `sp.io.read_star` or `sp.io.from_counts`."
         raise ValueError(f"{purpose} needs read counts, but the data hold only Psi. {remedy}")
+
+
+def is_of_type(var: pd.DataFrame, *types: str) -> np.ndarray:
+    """Flag the events of these types. Events need not have one."""
+    return var["type"].isin(types).to_numpy() if "type" in var else np.zeros(len(var), bool)
 
 
 def is_umi(adata: AnnData) -> bool:
@@ -117,7 +163,10 @@ def rows(cells: pd.Index, other: Data, source: str) -> np.ndarray:
 
 def has_column(data: Data, key: str) -> bool:
     """Tell whether any part of `data` has a cell column."""
-    return any(key in part.obs for part in (data, *modalities(data).values()))
+    parts, (prefix, _, bare) = modalities(data), key.partition(":")
+    if prefix in parts and bare:
+        return bare in parts[prefix].obs
+    return any(key in part.obs for part in (data, *parts.values()))
 
 
 def column_owners(data: Data, key: str) -> tuple[str, dict[str, Data]]:
@@ -134,24 +183,33 @@ def column_owners(data: Data, key: str) -> tuple[str, dict[str, Data]]:
     return key, owners
 
 
-def column(data: Data, key: str) -> pd.Series:
-    """Return a cell column, missing for the cells that its modality lacks."""
+def column(data: Data, key: str, *, quiet: bool = False) -> pd.Series:
+    """Return a cell column. It is missing for cells that its modalities lack, or whose value any of them lacks."""
     cells = modality(data, keys.SPLICING).obs_names
     bare, owners = column_owners(data, key)
-    found = {}
+    found, is_blank = {}, np.zeros(len(cells), bool)
     for name, part in owners.items():
-        rows(cells, part, f"The {name!r} modality")
+        is_there = rows(cells, part, f"The {name!r} modality") >= 0
         found[name] = part.obs[bare].reindex(cells)
+        is_blank |= is_there & found[name].isna().to_numpy()
     fullest = max(found, key=lambda name: found[name].count())
-    for name, values in found.items():
-        if name != fullest and _disagree(values, found[fullest]):
+    values = found[fullest]
+    for name, other in found.items():
+        if name != fullest and _disagree(other, values):
             raise ValueError(
                 f"The cell column {key!r} is ambiguous: {fullest!r} and {name!r} hold different values. "
                 f"Choose one, as in '{fullest}:{key}'."
             )
-    if key in data.obs and _disagree(data.obs[key].reindex(cells), found[fullest]):
-        logger.warning(f"Using {key!r} from the {fullest!r} modality; mdata.obs[{key!r}] differs from it.")
-    return found[fullest]
+    if key == bare and key in data.obs:
+        if not _disagree(shared := data.obs[key].reindex(cells), values):
+            is_blank |= cells.isin(data.obs_names) & shared.isna().to_numpy()
+        elif not quiet:
+            logger.warning(f"Using {key!r} from the {fullest!r} modality; mdata.obs[{key!r}] differs from it.")
+    if not (n_removed := values[is_blank].count()):
+        return values
+    if not quiet:
+        logger.info(f"{n_removed:,} cells lack {key!r} in one place, and are left out; '{fullest}:{key}' has them.")
+    return values.mask(is_blank)
 
 
 def _disagree(first: pd.Series, second: pd.Series) -> bool:
@@ -159,11 +217,13 @@ def _disagree(first: pd.Series, second: pd.Series) -> bool:
     return bool((first[both].to_numpy(dtype=object) != second[both].to_numpy(dtype=object)).any())
 
 
-def groups(data: Data, groupby: str | None) -> Groups:
-    """Return the groups of a cell column. With no column, all cells form the group ``all``."""
+def groups(data: Data, groupby: str | Sequence[str] | None) -> Groups:
+    """Return the groups of a cell column, or the combinations of several. With none, all cells form ``all``."""
+    if pd.api.types.is_list_like(groupby):
+        return _combinations(data, list(groupby))  # type: ignore[arg-type]
     if groupby is None:
         return Groups(np.zeros(modality(data, keys.SPLICING).n_obs, dtype=np.int32), ["all"])
-    values = column(data, groupby)
+    values = column(data, groupby)  # type: ignore[arg-type]
     if pd.api.types.is_float_dtype(values):
         if (values.dropna() % 1 != 0).any() and values.nunique() > values.count() / 2:
             raise ValueError(f"{groupby!r} is continuous, not groups. Bin it, or use `sp.tl.trend`.")
@@ -175,6 +235,20 @@ def groups(data: Data, groupby: str | None) -> Groups:
     if labels.categories.empty:
         raise ValueError(f"The cell column {groupby!r} is empty. Fill it with each cell's group.")
     return Groups(labels.codes.astype(np.int32), [str(name) for name in labels.categories])
+
+
+def _combinations(data: Data, columns: list[str]) -> Groups:
+    if not columns:
+        raise ValueError("The list of cell columns is empty. Name at least one.")
+    parts = [groups(data, name) for name in columns]
+    each = np.column_stack([part.codes for part in parts])
+    complete, codes = (each >= 0).all(axis=1), np.full(len(each), -1, np.int32)
+    if not complete.any():
+        raise ValueError(f"No cell has a value in all of {some(columns)}. Fill these columns, or use fewer.")
+    found, codes[complete] = np.unique(each[complete], axis=0, return_inverse=True)
+    names = ["_".join(part.names[at] for part, at in zip(parts, row, strict=True)) for row in found]
+    check_unique(pd.Index(names), "group", f"{some(columns)}, with their values joined by '_',")
+    return Groups(codes, names)
 
 
 def cells_of_group(data: Data, groupby: str | None, group: str | None) -> np.ndarray:
@@ -263,24 +337,27 @@ def graph(data: Data, neighbors_key: str | None) -> Graph:
             entries = (np.ones(covered.sum()), (np.flatnonzero(covered), found[covered]))
             pick = sparse.csr_matrix(entries, shape=(len(found), part.n_obs))
             weights = (pick @ weights @ pick.T).sorted_indices()
-        return Graph(weights, covered)
+        return Graph(weights, covered, part.uns.get(key, {}).get("params", {}).get("use_rep"))
     options = "" if key == "neighbors" else f", key_added={key!r}"
     raise _missing_from_scanpy(data, f"neighbour graph {key!r}", f"sc.pp.neighbors(mdata['rna']{options})")
 
 
 def events(adata: AnnData, names: str | Iterable[str] | None) -> np.ndarray:
-    """Return the positions of events given by id, or by their gene's name or id. `None` gives all."""
+    """Return the positions of events given by id or label, or by their gene's name or id. `None` gives all."""
     check_unique(adata.var_names, "event", "The 'splicing' modality")
     if names is None:
         return np.arange(adata.n_vars)
     wanted = [names] if isinstance(names, str) else [str(name) for name in names]
     found = adata.var_names.get_indexer(wanted)
+    if any(at < 0 and " " in name for name, at in zip(wanted, found, strict=True)):
+        labelled = {label: at for at, label in enumerate(labels_of(adata.var))}
+        found = [labelled.get(name, at) if at < 0 else at for name, at in zip(wanted, found, strict=True)]
     positions = [[at] if at >= 0 else _events_of_gene(adata, name) for name, at in zip(wanted, found, strict=True)]
     return pd.unique(np.array([at for each in positions for at in each], dtype=np.int64))
 
 
 def _events_of_gene(adata: AnnData, gene: str) -> list[int]:
-    columns = [adata.var[key] for key in (keys.GENE_NAME, keys.GENE_ID) if key in adata.var]
+    columns = [adata.var[key] for key in (keys.GENE_NAME, keys.GENE_ID, keys.TRANSCRIPT_ID) if key in adata.var]
     for genes in columns:
         if positions := np.flatnonzero(genes == gene).tolist():
             return positions

@@ -25,7 +25,7 @@ class Settings:
     max_dense_size
         Most cells x events entries, of 8 bytes each, that a dense Psi matrix may have.
     progress
-        Whether work that lasts over two seconds shows a progress bar.
+        Whether work that lasts over two seconds shows a progress bar, in a terminal or a notebook.
     dataset_dir
         Where :mod:`scsplice.datasets` keeps downloads. The variable ``SCSPLICE_DATA_DIR`` sets it too.
     """

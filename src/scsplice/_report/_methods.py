@@ -2,12 +2,14 @@
 
 import platform
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from scsplice._core import resolve, store
+from scsplice._core import labels, resolve, store
 from scsplice._core.resolve import Data
 
 _LIBRARIES = ("scsplice", "scanpy", "anndata", "mudata", "numpy", "scipy", "pandas", "numba", "matplotlib")
+_FILES = ("annotation", "genome", "path", "bigwig")
 _MAIN_STEPS = {
     "modality": "the shape of each event's distribution",
     "differential": "differences between groups, by the molecule model",
@@ -25,11 +27,19 @@ _PAPERS = {
     "with Census. Nature Methods 14:309-315.",
     "psix": "Buen Abad Najar CF, Burra P, Yosef N, Lareau LF (2022). Identifying cell state-associated alternative "
     "splicing events and their coregulation. Genome Research 32:1385-1397.",
+    "kruskal": "Kruskal WH, Wallis WA (1952). Use of ranks in one-criterion variance analysis. Journal of the American "
+    "Statistical Association 47:583-621.",
+    "geary": "Geary RC (1954). The contiguity ratio and statistical mapping. The Incorporated Statistician 5:115-146.",
+    "simes": "Simes RJ (1986). An improved Bonferroni procedure for multiple tests of significance. Biometrika "
+    "73:751-754.",
+    "fdr": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to "
+    "multiple testing. Journal of the Royal Statistical Society B 57:289-300.",
 }
 # By tool, or by tool and method: what the step does, and the paper that it comes from.
 _STEPS: dict[str, tuple[str, str | None]] = {
     "simulate": ("The cells were simulated.", "coverage"),
     "find_events": ("Events were assembled from splice junctions.", "expedition"),
+    "find_events transcripts": ("Events were counted from whole transcripts, with each molecule once.", None),
     "add_events": ("Given events were counted from splice junctions.", None),
     "validate_splice_sites": ("Splice sites were checked against the genome.", "expedition"),
     "calculate_qc_metrics": ("Reads, observed share and binary share were counted per cell and event.", None),
@@ -66,13 +76,14 @@ _STEPS: dict[str, tuple[str, str | None]] = {
 
 
 class Step(NamedTuple):
-    """A step that ran. It is stale if cells were added or removed afterwards."""
+    """A step that ran. It is stale if cells were added or removed afterwards; `changed` lists overwritten columns."""
 
     key: str
     tool: str
     description: str
     params: dict[str, Any]
     is_stale: bool
+    changed: list[str]
 
 
 def describe_methods(data: Data) -> dict[str, Any]:
@@ -83,9 +94,11 @@ def describe_methods(data: Data) -> dict[str, Any]:
         for key, record in store.records(adata).items():
             general = _STEPS.get(record.tool, ("", None))
             description, paper = _STEPS.get(f"{record.tool} {record.params.get('method')}", general)
-            params = {name: value for name, value in record.params.items() if name != "inputs"}  # Only a digest
-            steps.append(Step(key, record.tool, description, params, record.cells != cells))
-            cited |= {paper} if paper else set()
+            params = {name: _without_folder(name, value) for name, value in record.params.items() if name != "inputs"}
+            changed = labels.changed(data, key, record.params)
+            steps.append(Step(key, record.tool, description, params, record.cells != cells, changed))
+            cited |= {str(paper), record.tool, str(record.params.get("method"))} & set(_PAPERS)
+            cited |= {"simes", "fdr"} if record.tool in store.TESTS else set()
     # Files do not keep the order in which steps ran, so they are listed in that of the workflow.
     order = list(dict.fromkeys(name.split()[0] for name in _STEPS))
     steps.sort(key=lambda step: order.index(step.tool) if step.tool in order else len(order))
@@ -95,3 +108,8 @@ def describe_methods(data: Data) -> dict[str, Any]:
         "papers": [text for name, text in _PAPERS.items() if name in cited],
         "versions": {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     }
+
+
+def _without_folder(name: str, value: Any) -> Any:
+    """Keep only a file's name. Its folder means nothing to a reader, and may be a temporary one."""
+    return Path(value).name if isinstance(value, str) and (name in _FILES or Path(value).is_absolute()) else value

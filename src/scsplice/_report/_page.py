@@ -7,26 +7,34 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 
-from scsplice._core import keys, resolve
+from scsplice._core import keys, resolve, store
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
 from scsplice._core.files import draft_of
 from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._report import _verdict
-from scsplice._report._findings import FDR, tabulate_hits, tabulate_modalities
+from scsplice._report._browsing import browsable
+from scsplice._report._findings import FDR, best_rows, findings_of, tables_of, tabulate_modalities
 from scsplice._report._methods import describe_methods
-from scsplice._report._pictures import draw_top_events
+from scsplice._report._packing import downloads
+from scsplice._report._paragraph import paragraph
+from scsplice._report._pre_mrna import pre_mrna_differences
 from scsplice.pl._colors import MODALITY_COLORS
+from scsplice.pl._labels import event_labels
 
 _MOST_PICTURES = 20
+_ROOM = 9_000_000  # Characters for rows, pictures and downloads together
+_SCRIPTS = ("picture.js", "search.js", "table.js", "page.js")
 
 
+@converts_once
 @shared_params
 def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing report", n_top: int = 10) -> None:
-    """Write one HTML file that says what the data can support, and shows the stored results.
+    """Write one HTML file that says what changed and what the data can support, with all results to search.
 
     It runs no test, and changes nothing in the data. Steps that were not run are named as such. The page
-    needs no network, and lists at most 10,000 hits, shared equally between the stored tests.
+    needs no network, and stays under 10 MB. :doc:`/report` says what it holds.
 
     Parameters
     ----------
@@ -36,7 +44,7 @@ def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing repo
     title
         The page's heading.
     n_top
-        How many of the best events get a picture; at most 20.
+        How many of the best events have their picture open; at most 20. Any other hit opens its own on a click.
 
     Examples
     --------
@@ -58,8 +66,15 @@ def _render(data: Data, title: str, n_top: int) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     adata, methods = resolve.splicing(data), describe_methods(data)
-    support, tests = _verdict.measure_support(data), tabulate_hits(adata)
-    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.css", "report.js"))
+    support, findings = _verdict.measure_support(data), findings_of(data)
+    source = "Psi alone" if not resolve.has_counts(adata) else "UMI counts" if resolve.is_umi(adata) else "reads"
+    packed, tables = browsable(data, findings) if findings else None, tables_of(data, findings)
+    room = _ROOM - (len(packed.rows) + len(packed.pictures) if packed else 0)
+    saved = downloads({name: table for own in tables.values() for name, table in own.items()}, room)
+    top = best_rows(findings, n_top)
+    labels = event_labels(adata, adata.var_names.get_indexer([row["event"] for _, row in top]))
+    style, *scripts = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.css", *_SCRIPTS))
+    script = "\n".join(['"use strict";', *scripts])
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -72,20 +87,31 @@ def _render(data: Data, title: str, n_top: int) -> str:
         title=title,
         n_cells=adata.n_obs,
         n_events=adata.n_vars,
-        source="Psi alone" if not resolve.has_counts(adata) else "UMI counts" if resolve.is_umi(adata) else "reads",
+        source=source,
+        is_simulated=_is_simulated(data),
         support=support,
         verdict=_verdict.verdict(support),
         limits=_verdict,
-        modalities=tabulate_modalities(adata),
+        pre_mrna=pre_mrna_differences(data),
+        modalities=tabulate_modalities(data),
         modality_colors={name: MODALITY_COLORS[name] for name in keys.MODALITIES},
-        tests=tests,
+        findings=findings,
+        packed=packed,
+        downloads={key: [saved[name] for name in own] for key, own in tables.items()},
         fdr=FDR,
-        pictures=draw_top_events(data, tests, n_top),
+        top=list(zip(labels, top, strict=True)),
+        paragraph=paragraph(methods["steps"], findings, source),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **methods,
     )
+
+
+def _is_simulated(data: Data) -> bool:
+    parts = resolve.modalities(data).values()
+    flags = [part.obs[keys.SIMULATED].astype(str).eq("True").any() for part in parts if keys.SIMULATED in part.obs]
+    return any(flags) or any("simulate" in store.records(part) for part in parts)
 
 
 def _percent(share: float) -> str:

@@ -1,138 +1,102 @@
-"""A picture for each of the top events."""
+"""What the page draws for a row: Psi in each group, and the junctions of its locus."""
 
-import base64
-import io
-from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from scipy import sparse
 
-from scsplice._core import keys, resolve
-from scsplice._core.container import new_mudata
-from scsplice._core.coordinates import parse_junctions
-from scsplice._core.driver import Observations
-from scsplice._core.resolve import Data
-from scsplice._math.summaries import summarise
-from scsplice._report._findings import FDR, Hits
-from scsplice.pl._embedding import embedding
-from scsplice.pl._labels import event_labels
-from scsplice.pl._sashimi._plot import sashimi
-from scsplice.pl._violin import violin
+from scsplice._core import columns, keys, resolve
+from scsplice._core.messages import JUNCTION_SOURCE
+from scsplice._core.resolve import Data, is_of_type
+from scsplice._events.axis import SPAN, contig_names, largest_of, on_axis
+from scsplice._events.counting import matched_columns, picking, summed
+from scsplice._events.loci import loci_of
+from scsplice._events.members import INCLUSION, introns_of
+from scsplice._events.retention import is_boundary
+from scsplice._events.support import RARE
+from scsplice._events.transcripts.models import exons_of, introns_between
+from scsplice._model.means import Means
+from scsplice._report._scenes import Scene
 
-_MOST_GROUPS = 8
-_FEWEST_CELLS = 10
-_ALONG_BINS = 6
-
-
-class Picture(NamedTuple):
-    """An event's picture as base64 PNG, with the test that ranked it."""
-
-    event: str
-    label: str
-    test: str
-    pval_adj: float
-    is_significant: bool
-    note: str
-    png: str
+_NEIGHBOUR = 2  # The role of a junction that is neither inclusion nor exclusion
+_MOST_ARCS = 10
+_PLACE = ["chrom", *SPAN, "strand"]
 
 
-def draw_top_events(data: Data, tests: list[Hits], n_top: int) -> list[Picture]:
-    """Draw the best events, which the tests name in turn."""
-    chosen: dict[str, tuple[Hits, float]] = {}
-    ranked = [test.best[["event", "pval_adj"]].head(n_top).to_numpy().tolist() for test in tests]
-    for turn in zip_longest(*ranked):
-        for test, hit in zip(tests, turn, strict=True):
-            if hit is not None:
-                chosen.setdefault(hit[0], (test, hit[1]))
-    top = sorted(chosen, key=lambda event: not chosen[event][1] < FDR)[:n_top]
-    adata = resolve.splicing(data)
-    labels = event_labels(adata, adata.var_names.get_indexer(top))
-    return [_draw(data, event, label, *chosen[event]) for event, label in zip(top, labels, strict=True)]
+def pictures_of(data: Data, scene: Scene, rows: pd.DataFrame, means: Means, most_groups: int) -> list[dict[str, Any]]:
+    """Describe a picture for each row of results. Psi is in hundredths, and positions count from `origin`."""
+    var = resolve.splicing(data).var
+    positions, event = np.unique(var.index.get_indexer(rows["event"]), return_inverse=True)
+    arcs, reads = _arcs(data, scene, positions)
+    bounds = arcs["event"].to_numpy().searchsorted(np.arange(len(positions) + 1))
+    places = arcs[[*SPAN, "isoform", "junction"]].to_numpy(np.int64)
+    exons = var.iloc[positions].reindex(columns=["exon_start", "exon_end"]).fillna(0).to_numpy(np.int64, copy=True)
+    exons[is_of_type(var, "JUNC")[positions]] = 0
+    level = pd.Index(scene.levels.names).get_indexer(rows["within"].astype(object)) if "within" in rows else 0 * event
+    hundredths, pictures = np.nan_to_num(np.rint(100 * np.stack(means[:3]))).astype(int), []
+    for row, at in enumerate(event):
+        seen = np.flatnonzero(np.isfinite(means.psi[row]))
+        ranked = seen[np.argsort(-means.psi[row, seen], kind="stable")]
+        shown = seen if scene.is_ordered else np.delete(ranked, slice(most_groups // 2, -(most_groups // 2)))
+        own = places[bounds[at] : bounds[at + 1]]
+        tracks = list(dict.fromkeys(shown[[0, -1]].tolist())) if len(shown) and reads is not None and len(own) else []
+        origin = int(own[0, 0] if len(own) else exons[at, 0])
+        first = level[row] * len(scene.groups.names)
+        pictures.append(
+            {
+                "groups": shown.tolist(),
+                "hidden": len(seen) - len(shown),
+                "psi": hundredths[:, row, shown].tolist(),
+                "cells": means.n_cells[row, shown].astype(int).tolist(),
+                "origin": origin,
+                "exon": (exons[at] - origin).tolist() if exons[at].all() else [],
+                "arcs": (own[:, :3] - [origin, origin, 0]).tolist(),
+                "tracks": [[group, reads[first + group, own[:, 3]].tolist()] for group in tracks],  # type: ignore[index]
+            }
+        )
+    return pictures
 
 
-def _draw(data: Data, event: str, label: str, test: Hits, pval_adj: float) -> Picture:
-    from matplotlib.figure import Figure
+def _arcs(data: Data, scene: Scene, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Return the junctions to draw for each event, and each `junction`'s reads in each level and group, if known."""
+    var = resolve.splicing(data).var
+    loci = pd.factorize(loci_of(var.filter([keys.LOCUS])))[0]
+    related = np.flatnonzero(np.isin(loci, loci[positions]))
+    listed = introns_of(var.iloc[related])
+    listed = listed[~is_boundary(listed, var.iloc[related])]
+    of_transcripts = introns_between(exons_of(var.iloc[positions]))
+    of_transcripts = of_transcripts.assign(event=related.searchsorted(positions[of_transcripts["transcript"]]))
+    parts = [listed, of_transcripts.assign(isoform=INCLUSION, main=True)]
+    listed = pd.concat([part.astype({"chrom": object, "strand": object}) for part in parts if len(part)] or [listed])
+    listed = listed.assign(junction=listed.groupby(_PLACE, sort=False, dropna=False).ngroup().to_numpy())
+    reads = _group_reads(data, scene, listed.drop_duplicates("junction")[_PLACE])
+    position = related[listed["event"]]
+    listed = listed.assign(
+        event=pd.Index(positions).get_indexer(position),
+        locus=loci[position],
+        reads=0 if reads is None else reads.sum(axis=0)[listed["junction"]],
+    )
 
-    adata, params = resolve.splicing(data), test.record.params
-    mask = params.get("mask") if params.get("mask") in adata.layers else None
-    view, groupby, note = _cells_in_groups(data, test)
-    groups = _extreme_groups(view, event, groupby, mask)
-    if groups is not None:
-        note += f" Only the {len(groups)} groups with the lowest and highest mean Psi are drawn."
-    n_tracks = len(groups or resolve.groups(view, groupby).names)
-    has_exons = resolve.has_counts(adata) and _has_coordinates(adata, event)
-    basis = _basis(data) if groupby is None else None
-
-    # A bare Figure leaves pyplot's figures and backend alone.
-    figure = Figure(figsize=(11 if has_exons else 6, max(3.3, 1.7 + 0.75 * n_tracks * has_exons)), layout="constrained")
-    axes = figure.subplots(1, 1 + has_exons, squeeze=False, width_ratios=[2, 3][: 1 + has_exons])[0]
-    if basis is None:
-        violin(view, event, groupby, mask=mask, groups=groups, ax=axes[0], show=False)
-    else:
-        embedding(data, basis, event, mask=mask, ax=axes[0], show=False)
-    if has_exons:
-        sashimi(view, event, groupby, mask=mask, groups=groups, ax=axes[1], show=False)
-    for ax in axes:
-        ax.set_title("")
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=96, facecolor="white", metadata={"Software": None})
-    return Picture(event, label, test.key, pval_adj, pval_adj < FDR, note, base64.b64encode(png.getvalue()).decode())
-
-
-def _has_coordinates(adata: AnnData, event: str) -> bool:
-    sides = adata.var.loc[event].reindex([keys.INCLUSION_JUNCTIONS, keys.EXCLUSION_JUNCTIONS])
-    return all(len(parse_junctions(sides.iloc[[at]])) for at in range(2))
+    common = listed[listed["main"] & listed["reads"].gt(0)].drop_duplicates(["locus", "junction"])
+    common = common.sort_values("reads", ascending=False).groupby("locus").head(_MOST_ARCS).drop(columns="event")
+    neighbours = pd.DataFrame({"event": np.arange(len(positions)), "locus": loci[positions]}).merge(common)
+    arcs = pd.concat([listed[listed["event"] >= 0], neighbours.assign(isoform=_NEIGHBOUR, main=False)])
+    arcs = arcs.drop_duplicates(["event", "junction"])
+    arcs = arcs[arcs["main"] | (arcs["reads"] > RARE * largest_of(arcs["event"], arcs["reads"]))]
+    arcs = arcs.sort_values(["event", "main", "reads"], ascending=[True, False, False])
+    return arcs[arcs["main"] | (arcs.groupby("event").cumcount() < _MOST_ARCS)], reads
 
 
-def _basis(data: Data) -> str | None:
-    parts = resolve.modalities(data)
-    stored = {key for name in (keys.RNA, keys.SPLICING) if name in parts for key in parts[name].obsm}
-    return next((basis for basis in ("X_umap", "X_tsne", "X_pca") if basis in stored), None)
-
-
-def _cells_in_groups(data: Data, test: Hits) -> tuple[Data, str | None, str]:
-    """Return the data to draw from, the column that groups its cells as the test did, and a note."""
-    params = test.record.params
-    column = params.get("key") if test.record.tool == "trend" else params.get("groupby")
-    if column is None:
-        return data, None, ""
-    try:
-        resolve.column(data, column)
-    except (KeyError, ValueError):
-        return data, None, f"The column {column!r} that was tested is now missing or ambiguous."
-    if test.record.tool != "trend":
-        return data, column, ""
-    return _binned(data, column), "bin", f"Cells are binned by {column}."
-
-
-def _binned(data: Data, column: str) -> Data:
-    """Return new modalities over the same matrices, with the column's quantile bins in `obs["bin"]`."""
-    adata, values = resolve.splicing(data), pd.Series(resolve.numbers(data, column))
-    distinct = values.nunique() <= _ALONG_BINS
-    codes = pd.factorize(values, sort=True)[0] if distinct else pd.qcut(values, _ALONG_BINS, False, duplicates="drop")
-    spans = values.groupby(codes).agg(["min", "max"]).dropna()
-    names = {
-        code: f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}" for code, (low, high) in spans.iterrows()
-    }
-    bins = pd.Categorical(pd.Series(codes).map(names), categories=list(dict.fromkeys(names.values())), ordered=True)
-    layers = {name: layer for name, layer in adata.layers.items() if name is not None}
-    obs = pd.DataFrame({"bin": bins}, index=adata.obs_names)
-    parts = {keys.SPLICING: AnnData(obs=obs, var=adata.var, layers=layers, uns={keys.UMI: resolve.is_umi(adata)})}
-    if (junctions := resolve.modalities(data).get(keys.JUNCTIONS)) is not None:
-        parts[keys.JUNCTIONS] = AnnData(junctions.X, obs=junctions.obs[[]], var=junctions.var)
-    return new_mudata(parts)
-
-
-def _extreme_groups(data: Data, event: str, groupby: str | None, mask: str | None) -> list[str] | None:
-    """Return the groups to draw if there are too many for all, preferring those with enough observed cells."""
-    adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
-    if len(groups.names) <= _MOST_GROUPS:
+def _group_reads(data: Data, scene: Scene, wanted: pd.DataFrame) -> np.ndarray | None:
+    junctions = resolve.modalities(data).get(keys.JUNCTIONS)
+    if junctions is None or wanted.empty:
         return None
-    observations = Observations(adata, mask=mask, events=resolve.events(adata, event))
-    summary = observations.map(lambda block: summarise(block, groups.codes, len(groups.names)), "Mean Psi")
-    n_cells = summary.n_cells[0]
-    seen = np.flatnonzero(n_cells >= min(_FEWEST_CELLS, np.sort(n_cells)[-_MOST_GROUPS]))
-    ranked = seen[np.argsort(summary.mean(summary.psi_sum)[0, seen], kind="stable")]
-    return [groups.names[at] for at in np.union1d(ranked[: _MOST_GROUPS // 2], ranked[-_MOST_GROUPS // 2 :])]
+    contigs = contig_names(junctions.var, wanted)
+    members = on_axis(wanted, contigs).assign(event=np.arange(len(wanted)))
+    pick = picking(matched_columns(members, on_axis(junctions.var, contigs)), junctions.n_vars, len(wanted))
+    rows, n_groups = resolve.rows(resolve.splicing(data).obs_names, junctions, JUNCTION_SOURCE), len(scene.groups.names)
+    cells = (rows >= 0) & (scene.groups.codes >= 0) & (scene.levels.codes >= 0)
+    entries = np.ones(cells.sum(), np.int64), ((scene.levels.codes * n_groups + scene.groups.codes)[cells], rows[cells])
+    in_group = sparse.csr_matrix(entries, shape=(len(scene.levels.names) * n_groups, junctions.n_obs))
+    return (in_group @ columns.in_memory(summed(columns.by_column(junctions.X), pick))).toarray()

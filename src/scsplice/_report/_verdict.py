@@ -6,11 +6,11 @@ import numpy as np
 
 from scsplice._core import resolve
 from scsplice._core.block import Block
+from scsplice._core.criteria import is_intermediate, is_testable
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
-from scsplice._math.selection import is_intermediate, reads, share
-from scsplice._math.summaries import summarise_all
-from scsplice.tl._technical import technical_model
+from scsplice._math.summaries import share, summarise_all
+from scsplice._model.technical import technical_model
 
 MIN_CELLS = 10
 INTERMEDIATE = 0.2
@@ -53,7 +53,7 @@ def measure_support(data: Data) -> Support:
         binary_share=float(share(n_binary.sum(), n_cells.sum())),
         n_intermediate=int(middling.sum()),
         intermediate_binary_share=float(share(n_binary[middling].sum(), n_cells[middling].sum())),
-        n_testable=int((is_seen & (n_low < n_cells) & (n_high < n_cells)).sum()),
+        n_testable=int(is_testable(n_cells, n_low, n_high, MIN_CELLS).sum()),
     )
 
 
@@ -64,7 +64,7 @@ def _molecules(data: Data, observations: Observations) -> tuple[float, float, fl
     def kernel(block: Block) -> np.ndarray:
         captured = np.maximum(block.depth() / rates[block.cells], 1)
         # At a low coverage rate most captured molecules give no read, and so say nothing about Psi.
-        sequenced = np.minimum(captured, reads(block))
+        sequenced = np.minimum(captured, block.reads())
         return np.concatenate([_tally(captured), _tally(sequenced), [(sequenced >= ENOUGH_MOLECULES).sum()]])
 
     totals = observations.sum(kernel, "Molecules")

@@ -1,14 +1,32 @@
-"""Neighbours and clusters, by scanpy. The methods are exact ones, which have next to nothing to compile."""
+"""Neighbours and clusters, by methods that have next to nothing to compile."""
+
+import re
+import warnings
 
 import numpy as np
 from anndata import AnnData
 
 from scsplice._core import keys
-from scsplice._math.expression_unit import guess_unit
+from scsplice._core.expression_unit import guess_unit
+from scsplice._math.gaussian_graph import MOST_EXACT
+from scsplice.pp import gaussian_neighbors
 
 _N_COMPONENTS = 30
 _N_NEIGHBORS = 15
 _N_GENES = 2000
+_CLUSTERS = ("leiden", "louvain", "seurat_clusters", "clusters?", "cell[ _.]?types?", "(leiden|louvain)[_.].+")
+
+
+def own_clusters(rna: AnnData, others: AnnData) -> str | None:
+    """Return the column of clusters that came with the user's AnnData. Those of a cell table are in `others` too."""
+    found = (key for name in _CLUSTERS for key in rna.obs if re.fullmatch(name, key, re.IGNORECASE))
+    return next((key for key in found if key not in others.obs), None)
+
+
+def own_graph(adata: AnnData) -> str | None:
+    """Return the key in `obsp` of the neighbour graph, if there is one."""
+    key = adata.uns.get("neighbors", {}).get("connectivities_key", "connectivities")
+    return key if key in adata.obsp else None
 
 
 def expression_pca(rna: AnnData) -> None:
@@ -30,11 +48,16 @@ def link_neighbors(adata: AnnData, basis: str) -> None:
     import scanpy as sc
 
     n_neighbors = min(_N_NEIGHBORS, adata.n_obs - 1)
-    sc.pp.neighbors(adata, n_neighbors, use_rep=basis, method="gauss", transformer="sklearn")
+    if adata.n_obs > MOST_EXACT:
+        gaussian_neighbors(adata, n_neighbors=n_neighbors, use_rep=basis)
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The argument use_rep")  # scanpy 1.13 renames it; older ones know no other.
+        sc.pp.neighbors(adata, n_neighbors, use_rep=basis, method="gauss", transformer="sklearn")
 
 
 def cluster(adata: AnnData, key: str) -> None:
     """Store Leiden clusters of the graph in `obs[key]`."""
     import scanpy as sc
 
-    sc.tl.leiden(adata, flavor="igraph", n_iterations=2, key_added=key)
+    sc.tl.leiden(adata, flavor="igraph", n_iterations=2, key_added=key, obsp=own_graph(adata))

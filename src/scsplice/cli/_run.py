@@ -1,19 +1,21 @@
 """``scsplice run``: from junction files to tables, figures and a report."""
 
 from argparse import Namespace
+from itertools import product
 from pathlib import Path
 
-import pandas as pd
 from mudata import MuData
 
 import scsplice as sp
-from scsplice._core import keys, resolve, store
+from scsplice._core import keys, store
 from scsplice._core.messages import logger
 from scsplice._report._findings import FDR
 from scsplice.cli._figures import save_figures
 from scsplice.cli._inputs import input_paths, read_inputs
 from scsplice.cli._output import DATA, FIGURES, REPORT, TABLES, staged
 from scsplice.cli._workflow import Analysis, Design, analyse
+from scsplice.get._levels import levels_of
+from scsplice.get._markers import two_groups
 
 
 def run(options: Namespace) -> None:
@@ -27,13 +29,13 @@ def run(options: Namespace) -> None:
 
 def write_results(options: Namespace, folder: Path) -> tuple[MuData, Analysis]:
     """Read, analyse, and write everything to `folder`."""
-    design = Design(options.groupby, options.replicate, options.covariates, options.pseudotime)
+    design = Design(**{name: getattr(options, name) for name in Design._fields})
     mdata = read_inputs(options, design)
     analysis = analyse(mdata, design)
     logger.info("Writing tables, figures and the report ...")
-    _save_tables(mdata, analysis.groupby, folder / TABLES)
+    _save_tables(mdata, folder / TABLES)
     save_figures(mdata, design, analysis, folder / FIGURES)
-    sp.report(mdata, folder / REPORT, title=". Caution: ".join(["Splicing report", *analysis.cautions]))
+    sp.report(mdata, folder / REPORT)
     mdata.write(folder / DATA)
     return mdata, analysis
 
@@ -49,21 +51,29 @@ def print_summary(mdata: MuData, analysis: Analysis, out: Path) -> None:
     adata = mdata[keys.SPLICING]
     print(f"{adata.n_obs:,} cells, {adata.n_vars:,} events.")
     for test in store.tests(adata):
-        n_tested = sp.get.results(mdata, test)["pval"].count()
-        print(f"{test}: {len(significant(mdata, test)):,} of {n_tested:,} tested events at {FDR:.0%} FDR.")
+        found = []
+        for level, plural in levels_of(adata).items():
+            table = sp.get.results(mdata, test, level=level)
+            found.append(f"{(table['pval_adj'] < FDR).sum():,} of {table['pval'].count():,} tested {plural}")
+        print(f"{test}: {found[0]} at {FDR:.0%} FDR; {' and '.join(found[1:])}.")
     for steps, reason in analysis.left_out.items():
         print(f"Left out {steps}: {reason}.")
-    for caution in analysis.cautions:
-        print(f"Caution: {caution}.")
+    of_tests = (caution for record in store.tests(adata).values() for caution in record.params.get("cautions", []))
+    for caution in dict.fromkeys(of_tests):
+        print(f"Caution: {caution.removesuffix('.')}.")
     print(f"Open {out / REPORT}")
 
 
-def _save_tables(mdata: MuData, groupby: str | None, folder: Path) -> None:
+def _save_tables(mdata: MuData, folder: Path) -> None:
     adata = mdata[keys.SPLICING]
-    tables = {key: sp.get.results(mdata, key) for key in ("modality", "waypoints", *store.tests(adata))}
+    tables = {key: sp.get.results(mdata, key) for key in ("modality", "waypoints")}
+    for test, level in product(store.tests(adata), levels_of(adata)):
+        tables[test if level == "event" else f"{test}_by_{level}"] = sp.get.results(mdata, test, level=level)
     if "differential" in tables:
-        by_group = [sp.get.results(mdata, "differential", group=name) for name in resolve.groups(mdata, groupby).names]
-        tables["differential_by_group"] = pd.concat(by_group, ignore_index=True)
+        names = [name for name in store.tables(adata, "differential") if name is not None]
+        by_group = sp.get.results(mdata, "differential", group=names)
+        tables["differential_by_group"] = by_group.sort_values("group", kind="stable", ignore_index=True)
+        tables["markers"] = sp.get.markers(mdata)
     cells = adata.obs
     if keys.RNA in mdata.mod:
         cells = cells.join(mdata[keys.RNA].obs.drop(columns=cells.columns, errors="ignore"))
@@ -71,3 +81,9 @@ def _save_tables(mdata: MuData, groupby: str | None, folder: Path) -> None:
     folder.mkdir()
     for name, table in tables.items():
         sp.io.write_table(table, folder / f"{name}.tsv")
+    for test in store.tests(adata):
+        # A group's rows have a direction, which the test of all groups lacks.
+        pair = two_groups(adata, test)
+        table = sp.get.results(mdata, test, group=pair[-1]) if pair else tables[test]
+        if "chrom" in table:
+            sp.io.write_table(table[table["pval_adj"] < FDR], folder / f"{test}_hits.bed")

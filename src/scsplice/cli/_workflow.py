@@ -9,6 +9,7 @@ import scsplice as sp
 from scsplice._core import keys, resolve
 from scsplice._core.messages import logger
 from scsplice.cli import _graph as graph
+from scsplice.tl._held_out import Inseparable
 
 _EXPRESSION_PCA, _PSI_PCA = "X_pca", "X_psi_pca"
 _FEWEST_CELLS = 20  # Two groups of the tools' ten cells
@@ -16,21 +17,23 @@ _MOST_CLUSTERS = 100  # Cells with next to no data are identical, and fall into 
 
 
 class Design(NamedTuple):
-    """The cell columns that the tests use."""
+    """The cell columns and the groups that the tests use. `replicate` is as in `sp.tl.differential`."""
 
     groupby: str | None
     replicate: str | None
     covariates: list[str]
     pseudotime: str | None
+    within: str | None = None
+    groups: list[str] | None = None
+    reference: str | None = None
 
 
 class Analysis(NamedTuple):
-    """The groups and the embedding that were used, why steps were left out, and what a reader must know."""
+    """The groups and the embedding that were used, and why steps were left out."""
 
     groupby: str | None
     basis: str | None
     left_out: dict[str, str]
-    cautions: list[str]
 
 
 def analyse(mdata: MuData, design: Design) -> Analysis:
@@ -46,34 +49,39 @@ def analyse(mdata: MuData, design: Design) -> Analysis:
     sp.tl.waypoints(mdata, groupby)
 
     logger.info("Testing ...")
-    covariates = design.covariates or None
+    covariates, replicate = design.covariates or None, design.replicate
     if groupby is None or len(resolve.groups(mdata, groupby).names) < 2:
         left_out["differential, kruskal"] = "all cells are in one group"
     else:
-        sp.tl.differential(mdata, groupby, replicate=design.replicate, covariates=covariates)
-        if design.replicate or covariates:
-            left_out["kruskal"] = "it cannot allow for --replicate or --covariates"
-        else:
-            sp.tl.kruskal(mdata, groupby)
+        try:
+            _compare_groups(mdata, groupby, design, left_out)
+        except Inseparable:
+            left_out["differential, kruskal"] = "the clusters of Psi vanish when some genes are left out"
     if design.pseudotime is None:
         left_out["trend"] = "no --pseudotime was given"
     else:
-        sp.tl.trend(mdata, design.pseudotime, covariates=covariates)
+        sp.tl.trend(mdata, design.pseudotime, covariates=covariates, replicate=replicate)
     if basis == _EXPRESSION_PCA:
-        sp.tl.autocorrelation(mdata)
+        sp.tl.autocorrelation(mdata, replicate=replicate)
+    return Analysis(groupby, basis, left_out)
 
-    cautions = []
-    if basis == _PSI_PCA:
-        cautions.append("the clusters come from Psi itself, so p-values between them are circular")
-    if design.replicate and (design.pseudotime or basis == _EXPRESSION_PCA):
-        cautions.append("only the differential test takes replicates as its units; the others take cells")
-    return Analysis(groupby, basis, left_out, cautions)
+
+def _compare_groups(mdata: MuData, groupby: str, design: Design, left_out: dict[str, str]) -> None:
+    compared = {"groups": design.groups, "reference": design.reference, "within": design.within}
+    sp.tl.differential(mdata, groupby, replicate=design.replicate, covariates=design.covariates or None, **compared)  # type: ignore[arg-type]
+    if design.covariates or design.within or design.groups:
+        left_out["kruskal"] = "it cannot allow for --covariates, --within or --groups"
+    else:
+        sp.tl.kruskal(mdata, groupby, replicate=design.replicate)
 
 
 def _count_molecules(mdata: MuData, left_out: dict[str, str]) -> None:
     steps = "census, coverage_rate, filter_molecules"
     if resolve.is_umi(mdata[keys.SPLICING]):
         left_out["census, coverage_rate"] = "UMI counts are molecules already"
+    elif keys.TRANSCRIPTS in mdata.mod:
+        left_out[steps] = "they are for junctions; the tests estimate coverage from the transcripts' counts"
+        return
     elif keys.RNA not in mdata.mod:
         left_out[steps] = "no --expression was given; the tests estimate coverage from the junction counts"
         return
@@ -83,23 +91,31 @@ def _count_molecules(mdata: MuData, left_out: dict[str, str]) -> None:
     else:
         sp.pp.census(mdata)
         if not mdata[keys.JUNCTIONS].var[keys.CONSTITUTIVE].any():
-            left_out["coverage_rate, filter_molecules"] = "no junction with reads is constitutive in the GTF"
+            left_out["coverage_rate, filter_molecules"] = (
+                "they need a --gtf in which junctions with reads are constitutive"
+            )
             return
         sp.pp.coverage_rate(mdata)
-    sp.tl.filter_molecules(mdata)
+    if mdata[keys.SPLICING].var.filter([keys.GENE_ID, keys.GENE_NAME]).notna().any(axis=None):
+        sp.tl.filter_molecules(mdata)
+    else:
+        left_out["filter_molecules"] = "no event has a gene; give --gtf"
 
 
 def _arrange_cells(mdata: MuData, groupby: str | None, left_out: dict[str, str]) -> tuple[str | None, str | None]:
     """Link neighbouring cells, and cluster them unless groups are given. Return the groups and the embedding."""
     adata = mdata.mod.get(keys.RNA, mdata[keys.SPLICING])
+    if groupby is None and (groupby := graph.own_clusters(adata, mdata[keys.SPLICING])):
+        logger.info(f"Comparing your clusters in {groupby!r}. --groupby chooses another column.")
     if adata.n_obs < _FEWEST_CELLS:
         left_out["autocorrelation" if groupby else "clustering, autocorrelation"] = (
             f"there are fewer than {_FEWEST_CELLS} cells"
         )
         return groupby, None
     if keys.RNA in mdata.mod:
-        logger.info("Finding neighbours by expression ...")
-        graph.expression_pca(adata)
+        logger.info("Using your neighbour graph." if graph.own_graph(adata) else "Finding neighbours by expression ...")
+        if _EXPRESSION_PCA not in adata.obsm:
+            graph.expression_pca(adata)
         basis, clusters = _EXPRESSION_PCA, "leiden"
     else:
         left_out["autocorrelation"] = "no --expression was given, and a graph made from Psi would be circular"
@@ -110,7 +126,8 @@ def _arrange_cells(mdata: MuData, groupby: str | None, left_out: dict[str, str])
         if not _tell_apart_by_psi(mdata):
             left_out["clustering"] = "most cells have too few counts to be told apart; give --expression or --groupby"
             return None, None
-    graph.link_neighbors(adata, basis)
+    if not graph.own_graph(adata):
+        graph.link_neighbors(adata, basis)
     if groupby is None:
         groupby = clusters
         while any(groupby in part.obs for part in (mdata, *mdata.mod.values())):  # The cell table may have the name.

@@ -1,4 +1,6 @@
-"""The cells of Chen et al. 2016 and Song et al. 2017, as processed by Buen Abad Najar et al. 2020."""
+"""Published cells, which are downloaded once."""
+
+from os import PathLike
 
 import numpy as np
 import pandas as pd
@@ -6,13 +8,17 @@ import pooch
 from mudata import MuData
 
 from scsplice._core import keys
-from scsplice._core.coordinates import describe_events
+from scsplice._core.container import new_mudata
 from scsplice._core.settings import settings
+from scsplice._events.rows import describe_events
 from scsplice.io._matrices import from_counts, from_psi
+from scsplice.io._transcripts.read import read_transcripts
+from scsplice.pp._find_events import find_events
 
 _REPOSITORY = "https://raw.githubusercontent.com/lareaulab/sc_binary_splicing"
 _DATA = f"{_REPOSITORY}/5c2c82583376946d73f13e97af22dfe7dd202123/data"
 _RESULTS = f"{_REPOSITORY}/fdcaf4d4cad801a1ed394512612943a263121ea2/results/data_analysis"
+_ALLOS = "https://raw.githubusercontent.com/cobioda/allos/2f297c9d256bea0ae90aa8be016654bb81b4cba5/allos/resources"
 _FILES = {
     "Chen_PSI.tab.gz": (
         f"{_DATA}/chen/Chen_PSI.tab.gz",
@@ -45,6 +51,18 @@ _FILES = {
     "song_read_filter.tab": (
         f"{_RESULTS}/song_read_filter.tab",
         "cf1d8beda770ed6c2220cbe98efe9dd40d383f77a1972b50f90a5bbdc505160a",
+    ),
+    "mouse_1.txt.gz": (
+        f"{_ALLOS}/data/mouse_1.txt.gz",
+        "abb7f61975fa4e2d8870cb4a029b3bc89e8ad4dd45b6fed94d6d4c0b8a6f8062",
+    ),
+    "mouse_2.txt.gz": (
+        f"{_ALLOS}/data/mouse_2.txt.gz",
+        "3215583c8a47c2243798b6c1002b56ba79d7891513a79297926b665d8d694180",
+    ),
+    "e18.mouse.clusters.csv": (
+        f"{_ALLOS}/e18.mouse.clusters.csv",
+        "674bdda5e2cdbe5132789d93e14c70b66a3c34792329d23f67b9ef9b1eb499f3",
     ),
 }
 _CHEN_CLUSTERS = ("ES", "Epi_early", "Epi_late", "Neuron_early", "Neuron_late")
@@ -90,6 +108,33 @@ def song2017() -> MuData:
     cells = _table("song.pca.tab.gz").loc[psi.index]
     mdata = from_psi(psi, obs=cells[["cell_type", "pseudotime"]], var=_events("song_skipped_exons.bed.gz", psi.columns))
     mdata[keys.SPLICING].obsm["X_pca"] = cells[["PC1", "PC2"]].to_numpy()
+    return mdata
+
+
+def lebrigand2020(annotation: str | PathLike[str] | None = None) -> MuData:
+    """Load 1,121 cells of embryonic mouse brain, with molecules of whole transcripts from Nanopore reads.
+
+    The cells are from Lebrigand et al. 2020, and SiCeLoRe's matrices from the authors' package allos (Apache-2.0
+    licence). The first call downloads 4 MB into `sp.settings.dataset_dir`.
+
+    Parameters
+    ----------
+    annotation
+        An Ensembl or GENCODE GTF of GRCm38. The source has no models, which events of exons and their pictures need.
+
+    Returns
+    -------
+    A MuData with `transcripts`, `rna`, and the `splicing` of :func:`scsplice.pp.find_events`. `obs` has the `sample`,
+    ``"s190"`` or ``"s951"``, and the authors' `cell_type`. Cells that they gave no type are left out.
+    """
+    cells = pd.read_csv(_fetch("e18.mouse.clusters.csv"), index_col=0)
+    samples = {"s190": _fetch("mouse_1.txt.gz"), "s951": _fetch("mouse_2.txt.gz")}
+    mdata = read_transcripts(samples, annotation, cells=cells.index, umi=True)
+    for adata in mdata.mod.values():
+        adata.obs["sample"] = adata.obs.pop("run")
+        adata.obs["cell_type"] = pd.Categorical(cells["illumina.ident"].to_numpy(object))
+    mdata = new_mudata(mdata.mod)
+    find_events(mdata)
     return mdata
 
 

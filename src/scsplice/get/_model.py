@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
@@ -10,10 +11,11 @@ from scsplice._core.messages import missing_step
 from scsplice._core.resolve import Data
 from scsplice._math.molecules import intervals, shapes, weights
 from scsplice._math.molecules import trend as spline
+from scsplice._math.molecules.replicates import Scatter
 from scsplice._math.molecules.sampling import simulate_psi
-from scsplice._math.molecules.technical import Technical, mean_over_median
-from scsplice.tl._technical import FITTED_RATE, TECHNICAL, technical_model
-from scsplice.tl._trend import trend_model
+from scsplice._math.molecules.technical import mean_over_median
+from scsplice._model.technical import TECHNICAL, stored_model, technical_model
+from scsplice._model.trend import TrendModel
 
 
 @shared_params
@@ -28,7 +30,8 @@ def technical(data: Data) -> pd.Series:
     -------
     The median `coverage_rate` and its `source`; `amplification`, the coefficient of variation of a molecule's
     copies; `event_spread`, the standard deviation of the log2 rate between events; and `isoform_bias`, the typical
-    log ratio between the rates of an event's two isoforms.
+    log ratio between the rates of an event's two isoforms. Tests of pools and bulk samples fit none of these, but only
+    `kappa` (equation 20 of :doc:`/model`).
 
     Examples
     --------
@@ -38,11 +41,13 @@ def technical(data: Data) -> pd.Series:
     'counts'
     """
     adata = resolve.splicing(data)
-    if TECHNICAL not in store.records(adata):
-        raise missing_step("technical parameters", "sp.tl.fit_technical")
-    params = store.records(adata)[TECHNICAL].params
-    names = ("source", *Technical._fields[1:])
-    return pd.Series({"coverage_rate": adata.obs[FITTED_RATE].median()} | {name: params[name] for name in names})
+    if TECHNICAL in (made := store.records(adata)):
+        model, source = stored_model(adata), made[TECHNICAL].params["source"]
+        return pd.Series({"coverage_rate": np.median(model.rates), "source": source} | model.stored())
+    for record in made.values():
+        if record.params.get("deep_kappa") is not None:
+            return pd.Series({"source": "deep samples", "kappa": record.params["deep_kappa"]})
+    raise missing_step("technical parameters", "sp.tl.fit_technical")
 
 
 @shared_params
@@ -67,11 +72,15 @@ def trend(data: Data, event: str, *, key: str = "trend") -> pd.DataFrame:
     ['value', 'psi', 'psi_low', 'psi_high']
     """
     adata = resolve.splicing(data)
-    params, position = store.find(adata, key, tool="trend").params, np.array([resolve.event(adata, event)])
-    model = trend_model(data, params["key"], params["covariates"], store_fit=False)
-    fit, observed, _ = model.fit(Observations(adata, mask=params["mask"], cells=model.cells, events=position).collect())
-    psi = spline.curve(fit, observed)[0]
-    low, high = intervals.wilson(psi, np.minimum(fit.size()[0], 1e12))
+    params = store.find(data, key, tool="trend", with_cells=True).params
+    position = np.array([resolve.event(adata, event)])
+    replicate = params.get("replicate") or ("auto" if params.get("adjusted_for") else None)
+    model = TrendModel(data, params["key"], params["covariates"], replicate, params["mask"])
+    model.study.prepare(store_fit=False, events=position)
+    scatter = Scatter.restore(params["scatter"]) if "scatter" in params else None
+    tested, _, n_cells = model.fit(*model.study.all_strata(), model.layout(), scatter)
+    (psi,), (size,) = spline.curve(tested, n_cells > 0)
+    low, high = intervals.wilson(psi, size, stdtrit(tested.df[0], 0.975) if scatter else intervals.Z_95)
     return pd.DataFrame({"value": model.axis.value, "psi": psi, "psi_low": low, "psi_high": high})
 
 
@@ -119,7 +128,9 @@ def sampling(
     if len(block.psi):
         model = technical_model(data, store_fit=False)
         psi = weights.levels(block, weights.weigh(block, model.kappa(), codes, 1), codes, 1).psi[0, 0]
-        factor = shapes.Judge(model, [(block.n_inclusion[0], block.n_exclusion[0])]).rate_factor(block, codes)
+        factor = shapes.Judge(
+            model, shapes.kinds_of(block.n_inclusion, block.n_exclusion, block.seen_twice)
+        ).rate_factor(block, codes)
         rates = model.rates[block.cells] * factor / mean_over_median(model.event_spread)
         values, shares = simulate_psi(block, psi, rates, model.amplification, cells.sum(), np.random.default_rng(rng))
         expected = np.histogram(values, edges, weights=shares * len(block.psi))[0]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scsplice._core import resolve, store
+from scsplice._core import store
 from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
 from scsplice.get._results import results
@@ -35,7 +35,7 @@ def voyages(data: Data, a: str, b: str, *, key: str = "waypoints") -> pd.DataFra
     >>> sp.tl.waypoints(mdata, "group")
     >>> large = sp.get.voyages(mdata, "0", "1").query("magnitude >= 0.2")
     """
-    store.find(resolve.splicing(data), key, tool="waypoints")
+    store.find(data, key, tool="waypoints")
     start = results(data, key, group=a).set_index("event")
     end = results(data, key, group=b).set_index("event").loc[start.index]
     dx, dy = end["x"] - start["x"], end["y"] - start["y"]

@@ -10,20 +10,19 @@ from scsplice._core.checks import check_unique
 from scsplice._core.container import storable
 from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data
-from scsplice.io._cell_names import locate, match_cells
-from scsplice.io._layout import CELL_HEADER
-from scsplice.io._matrix_tables import check_named, without_row_numbers
-from scsplice.io._numbers import MISSING, NUMBER, as_floats
+from scsplice.io._cell_names.spellings import locate, match_cells
 from scsplice.io._paths import File
-from scsplice.io._tables import names_in, read_table
-
-_LABELS = r"(?i)(.*[ _.])?(clusters?|leiden|louvain|group|batch|donor|plate|replicate|snn_res)([ _.]?(id|[\d.]+))?"
+from scsplice.io._tables.columns import typed_columns
+from scsplice.io._tables.headers import CELL_HEADER
+from scsplice.io._tables.matrices import check_named, without_row_numbers
+from scsplice.io._tables.numbers import MISSING
+from scsplice.io._tables.read import header_is_a_row, names_in, read_table
 
 
 def read_cells(path: File, data: Data | None = None, *, overwrite: bool = False) -> pd.DataFrame:
     """Read a table that describes cells, and add its columns to `data` if that is given.
 
-    Names, and values with leading zeros, stay text. Columns with names such as `cluster`, `group`, `batch` or `donor`
+    Names, and values with leading zeros, stay text. Columns with names such as `cluster`, `group`, `sample` or `donor`
     become categories even if they hold numbers.
 
     Parameters
@@ -31,6 +30,7 @@ def read_cells(path: File, data: Data | None = None, *, overwrite: bool = False)
     path
         A CSV, TSV or xlsx file with a row per cell. The names are in its first column. With `data` they may be in any
         column, or in the header, and may differ from the data's by a file ending such as ``.bam``, or by ``-1``.
+        Without a header row, the columns are named `column_2` and so on.
     data
         A MuData or an AnnData, which is changed in place. Cells that the table lacks get missing values.
     overwrite
@@ -51,10 +51,15 @@ def read_cells(path: File, data: Data | None = None, *, overwrite: bool = False)
     ['1', '2']
     """
     if data is None:
-        return _described(without_row_numbers(text := read_table(path)), _name_column(text), path)
+        text = without_row_numbers(read_table(path))
+        key = _name_column(text)
+        return _described(_without_header(path) if header_is_a_row(text, key) else text, key, path)
     parts = resolve.modalities(resolve.writable(data, False))
     cells = pd.Index(list(dict.fromkeys(cell for adata in parts.values() for cell in adata.obs_names)), dtype=object)
-    table = _described(*_facing(without_row_numbers(read_table(path)), cells), path)
+    text, key = _facing(without_row_numbers(read_table(path)), cells)
+    if header_is_a_row(text, key) or (locate(cells, [text.columns[key]]) >= 0).any():
+        text, key = _facing(_without_header(path), cells)
+    table = _described(text, key, path)
     found = match_cells(cells, table.index, path)
     table = storable(table.iloc[found[found >= 0]].set_axis(cells[found >= 0]).reindex(cells))
     for name, adata in parts.items():
@@ -69,6 +74,15 @@ def read_cells(path: File, data: Data | None = None, *, overwrite: bool = False)
     return table
 
 
+def _without_header(path: File) -> pd.DataFrame:
+    table = read_table(path, header=False).rename(columns=lambda number: f"column_{int(number) + 1}")
+    logger.warning(
+        f"{path} has no header, since its first row, {some(table.iloc[0], 3)}, describes a cell. "
+        f"Its columns are named {some(table.columns, 3)}; add a header row to name them."
+    )
+    return table
+
+
 def _differ(old: pd.Series, table: pd.DataFrame) -> bool:
     old = old.dropna()
     new = table[old.name].reindex(old.index)
@@ -79,7 +93,6 @@ def _differ(old: pd.Series, table: pd.DataFrame) -> bool:
 
 def _name_column(table: pd.DataFrame) -> int:
     """Return the column that is headed like the cells' names and does not repeat itself, or else the first."""
-    table = without_row_numbers(table)
     named = [at for at, name in enumerate(table.columns) if not name or re.fullmatch(CELL_HEADER, name)]
     return next((at for at in named if table.iloc[:, at].is_unique), 0)
 
@@ -111,35 +124,4 @@ def _described(table: pd.DataFrame, key: int, path: File) -> pd.DataFrame:
     # Files cannot hold a column without a name, or with a slash in it.
     table.columns = [name.replace("/", "_") or "unnamed" for name in table.columns]
     check_unique(table.columns, "column", str(path))
-    return storable(pd.DataFrame({name: _typed(column, path) for name, column in table.items()}, index=cells))
-
-
-def _typed(column: pd.Series, path: File) -> pd.Series:
-    codes, distinct = pd.factorize(column)
-    text = pd.Series(names_in(distinct), column.index[np.unique(codes, return_index=True)[1]], name=column.name)
-    return _typed_values(text, np.bincount(codes), path).iloc[codes].set_axis(column.index)
-
-
-def _typed_values(column: pd.Series, n_uses: np.ndarray, path: File) -> pd.Series:
-    """Interpret a column's distinct values, each indexed by the first cell that has it."""
-    # Labels that look alike on the screen must not become two groups.
-    text = column.str.normalize("NFC")
-    text = text.str.replace("\N{NO-BREAK SPACE}", " ").str.replace("\N{MINUS SIGN}", "-")
-    is_given = ~text.isin(MISSING)
-    given = text[is_given]
-    labels = given.drop_duplicates()
-    if len(twins := labels[labels.str.lower().str.rstrip(".").duplicated(keep=False)]):
-        logger.warning(f"The column {column.name!r} of {path} has {some(twins)}, which count as different values.")
-    if re.fullmatch(_LABELS, str(column.name)):
-        whole = given.str.fullmatch(r"\d+[.,]0").all()  # pandas writes 1.0 where a label is missing.
-        return (text.str[:-2] if whole else text).where(is_given)
-    if is_given.all() and given.str.lower().isin(["true", "false"]).all():
-        return text.str.lower() == "true"
-    is_number = given.str.fullmatch(NUMBER).to_numpy(dtype=bool)
-    if not is_number.all() and np.average(is_number, weights=n_uses[is_given]) > 0.5:
-        logger.warning(f"The column {column.name!r} of {path} stays text, since it has {some(given[~is_number], 3)}.")
-    if not is_number.all() or given.str.contains(r"^0\d|\..*\.|^\d{16,}$").any():
-        return text.where(is_given)
-    values = as_floats(text.to_frame(column.name), path)[:, 0]
-    is_whole = is_given.all() and given.str.fullmatch(r"[+-]?\d+").all()
-    return pd.Series(values.astype(np.int64) if is_whole else values, column.index)
+    return storable(typed_columns(table, path))

@@ -12,13 +12,22 @@ import pandas as pd
 from scsplice._core import keys
 from scsplice._core.container import storable
 from scsplice._core.messages import logger, some
+from scsplice._events.retention import is_intron
+from scsplice._events.rows import (
+    exclusive_exon_rows,
+    retained_intron_rows,
+    rival_intron_rows,
+    skipped_exon_rows,
+    stack_events,
+)
 from scsplice.io._annotation import read_annotation
-from scsplice.io._event_rows import exclusive_exon_rows, rival_intron_rows, skipped_exon_rows, stack_events
-from scsplice.io._numbers import MISSING
-from scsplice.io._tables import NoRowsError, read_table
+from scsplice.io._paths import existing
+from scsplice.io._tables.headers import plain_header
+from scsplice.io._tables.numbers import MISSING
+from scsplice.io._tables.read import NoRowsError, read_table
 
 _IN_FOLDER = ("fromGTF.*", "*.MATS.*", "*.ioe*", "*.gff*")
-_RETAINED = "intron retention events, which junctions cannot measure"
+_RETAINED = "intron retention events, which junctions cannot measure (see `retention=True` in `sp.io.read_bam`)"
 _UNPAIRED = "events that are not two isoforms with rival junctions"
 _RMATS_EXONS = {
     "SE": ["exonStart_0base", "exonEnd"],
@@ -26,24 +35,27 @@ _RMATS_EXONS = {
 }
 _RMATS_SITES = ["longExonStart_0base", "longExonEnd", "shortES", "shortEE", "flankingES", "flankingEE"]
 _OTHER_HEADERS = ["ID", "GeneID", "geneSymbol", "chr", "strand", "upstreamEE", "downstreamES", "riExonStart_0base"]
-_HEADERS = {name.lower(): name for name in chain(*_RMATS_EXONS.values(), _RMATS_SITES, _OTHER_HEADERS, ["event_id"])}
+_HEADERS = {
+    plain_header(name): name for name in chain(*_RMATS_EXONS.values(), _RMATS_SITES, _OTHER_HEADERS, ["event_id"])
+}
 _SUPPA_ID = r"^(?P<gene_id>.*);(?P<kind>SE|MX|A5|A3|AF|AL|RI):(?P<chrom>[^:]+):(?P<sites>[\d:-]+):(?P<strand>[+-])$"
 # Where SUPPA's numbers belong, by how its id separates them. They are the ends of exons.
-_SUPPA_LAYOUTS = {"SE": "-:-", "MX": "-:-:-:-", "A5": "-:-", "A3": "-:-"}
+_SUPPA_LAYOUTS = {"SE": "-:-", "MX": "-:-:-:-", "A5": "-:-", "A3": "-:-", "RI": ":-:"}
 _SUPPA_TERMINALS = {":-::-": [1, 2, 4, 5, 0, 1], "-::-:": [0, 1, 3, 4, 4, 5]}
 
 
-def read_events(path: str | PathLike[str] | Iterable[str | PathLike[str]]) -> pd.DataFrame:
+def read_events(path: str | PathLike[str] | Iterable[str | PathLike[str]], *, retention: bool = False) -> pd.DataFrame:
     """Read event definitions, for :func:`scsplice.pp.add_events`.
 
-    Intron retention, which junctions cannot measure, is left out, with a message that counts it. Rows that differ
-    only in the outer ends of their flanking exons become one event.
+    Rows that differ only in the outer ends of their flanking exons become one event.
 
     Parameters
     ----------
     path
         A file, a folder or a list: rMATS tables (``fromGTF.*.txt`` or ``*.MATS.*.txt``), SUPPA ``.ioe`` files with
         strict boundaries, or the GFF3 files of MISO and BRIE.
+    retention
+        Keep retained introns, for data from ``read_bam(retention=True)``. Otherwise a message counts them.
 
     Returns
     -------
@@ -60,8 +72,11 @@ def read_events(path: str | PathLike[str] | Iterable[str | PathLike[str]]) -> pd
     ['SE:chr2:200-300:+:-99:199']
     """
     files = [file for each in ([path] if isinstance(path, str | PathLike) else path) for file in _files(Path(each))]
-    left_out: Counter[str] = Counter()
+    left_out = Counter({_RETAINED: 0})
     tables = [table for file in files for table in _read_file(file, left_out) if len(table)]
+    if not retention:
+        left_out[_RETAINED] = sum(len(table) for table in tables if is_intron(table).any())
+        tables = [table for table in tables if not is_intron(table).any()]
     omissions = " and ".join(f"{count:,} {what}" for what, count in left_out.items() if count)
     if not tables:
         found = f"only {omissions}" if omissions else "no events"
@@ -73,11 +88,11 @@ def read_events(path: str | PathLike[str] | Iterable[str | PathLike[str]]) -> pd
 
 def _files(path: Path) -> list[Path]:
     path = path.expanduser()
-    if path.is_file():
+    if existing(path).is_file():
         return [path]
     # rMATS lists each event in several tables, so the first kind of file that is present is enough.
-    for pattern in _IN_FOLDER if path.is_dir() else ():
-        if files := sorted(file for file in path.glob(pattern) if not file.name.startswith(".")):
+    for pattern in _IN_FOLDER:
+        if files := sorted(file for file in path.iterdir() if file.match(pattern) and file.name[0] != "."):
             return files
     raise FileNotFoundError(f"There is no event file at {path}. Give a file, or a folder with {some(_IN_FOLDER)}.")
 
@@ -89,17 +104,11 @@ def _read_file(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
         table = read_table(path)
     except NoRowsError:  # rMATS writes a table for each kind of event, even where it found none.
         return []
-    table.columns = pd.Index([_HEADERS.get(name.lower(), name) for name in table.columns])
+    table.columns = pd.Index([_HEADERS.get(plain_header(name), name) for name in table.columns])
     table = table.loc[:, ~table.columns.duplicated()].astype(object)
-    if list(table) == ["", "event_id"] and not table["event_id"].str.contains(";").any():
-        # In a bare list, the ids' semicolons pass for separators.
-        table["event_id"] = table[""] + ";" + table["event_id"]
     table = table.mask(table.isin(MISSING))
     if "event_id" in table:
-        return _read_suppa(table["event_id"], path, left_out)
-    if "riExonStart_0base" in table:
-        left_out[_RETAINED] += len(table)
-        return []
+        return _read_suppa(table["event_id"], path)
     return [_read_rmats(table, path)]
 
 
@@ -114,6 +123,8 @@ def _check_rows(names: pd.Series, good: np.ndarray | pd.Series, path: Path, faul
 def _read_rmats(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     kind = next((kind for kind, columns in _RMATS_EXONS.items() if columns[0] in table), None)
     columns = _RMATS_SITES if kind is None else ["upstreamEE", *_RMATS_EXONS[kind], "downstreamES"]
+    if "riExonStart_0base" in table:
+        kind, columns = "RI", ["upstreamEE", "downstreamES"]
     if absent := [name for name in ("chr", "strand", *columns) if name not in table]:
         raise ValueError(
             f"{path} is not a table of rMATS or SUPPA: it has the columns {some(table)}, and lacks `event_id` or "
@@ -127,6 +138,9 @@ def _read_rmats(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     _check_rows(places["source_id"], whole, path, "missing or malformed coordinates")
     # Starts are 0-based and ends 1-based, so adding 1 to an exon's end also gives the start of the next intron.
     sites = numbers.astype(np.int64)
+    if kind == "RI":
+        _check_rows(places["source_id"], sites[:, 0] < sites[:, 1], path, "exons out of order")
+        return retained_intron_rows(places, sites + np.array([1, 0]))
     if kind is not None:
         sites += [1, *[1, 0] * (len(columns) // 2 - 1), 0]
         inside = (sites[:, 1:-1] > sites[:, :1]) & (sites[:, 1:-1] < sites[:, -1:])
@@ -140,20 +154,21 @@ def _read_rmats(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return rival_intron_rows(places, introns, sites[:, :2] + np.array([1, 0]), terminal=False)
 
 
-def _read_suppa(ids: pd.Series, path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
+def _read_suppa(ids: pd.Series, path: Path) -> list[pd.DataFrame]:
     ids = ids[ids != "event_id"]  # Files are often joined with their headers.
     events = ids.str.extract(_SUPPA_ID).assign(source_id=ids)
     events[keys.GENE_NAME] = None
     layouts, kinds = events["sites"].str.replace(r"\d+", "", regex=True), events.pop("kind")
     terminal = kinds.isin(["AF", "AL"]) & layouts.isin(list(_SUPPA_TERMINALS))
-    known = terminal | kinds.isin(["RI"]) | (layouts == kinds.map(_SUPPA_LAYOUTS)).fillna(False)
+    known = terminal | (layouts == kinds.map(_SUPPA_LAYOUTS)).fillna(False)
     _check_rows(ids, known.astype(bool), path, "ids that are not those of SUPPA with strict boundaries")
-    left_out[_RETAINED] += int((kinds == "RI").sum())
     tables = []
-    for (kind, layout), places in events[kinds != "RI"].groupby([kinds, layouts]):
+    for (kind, layout), places in events.groupby([kinds, layouts]):
         ends = np.array(":".join(places.pop("sites")).replace("-", ":").split(":"), np.int64).reshape(len(places), -1)
         if kind == "SE":
             tables.append(skipped_exon_rows(places, ends + np.array([1, 0, 0, -1])))
+        elif kind == "RI":
+            tables.append(retained_intron_rows(places, ends[:, 1:3] + np.array([1, -1])))
         elif kind == "MX":
             tables.append(exclusive_exon_rows(places, ends[:, [0, 1, 2, 5, 6, 7]] + np.array([1, 0, 0, 0, 0, -1])))
         elif kind in ("AF", "AL"):
@@ -187,7 +202,7 @@ def _read_miso(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
             f"{path} is not an event file of MISO or BRIE, in which each gene row has two isoforms. "
             "Give an ordinary annotation to `sp.pp.find_events`."
         )
-    left_out.update({reason: len(shapes.pop(reason, ())) for reason in (_RETAINED, _UNPAIRED)})
+    left_out[_UNPAIRED] += len(shapes.pop(_UNPAIRED, ()))
 
     described = rows.drop_duplicates("locus")[["locus", "chrom", "strand", keys.GENE_ID, keys.GENE_NAME]].astype(object)
     described = described.set_index("locus")
@@ -196,7 +211,9 @@ def _read_miso(path: Path, left_out: Counter[str]) -> list[pd.DataFrame]:
     tables = []
     for shape, found in shapes.items():
         places, numbers = described.loc[list(found)].assign(source_id=list(found)), np.array(list(found.values()))
-        if shape in ("SE", "MXE"):
+        if shape == "RI":
+            tables.append(retained_intron_rows(places, numbers))
+        elif shape in ("SE", "MXE"):
             tables.append((skipped_exon_rows if shape == "SE" else exclusive_exon_rows)(places, numbers))
         else:
             introns, exon = numbers[:, :4].reshape(-1, 2, 2), numbers[:, 4:]
@@ -211,7 +228,7 @@ def _shape(isoforms: list[list[tuple[int, int]]]) -> tuple[str, list[int]]:
     first, second = ({(a[1] + 1, b[0] - 1) for a, b in pairwise(exons) if a[1] + 1 < b[0]} for exons in isoforms)
     match sorted([sorted(first - second), sorted(second - first)], key=len):
         case [[], [intron]] if any(start < intron[0] <= end for start, end in isoforms[intron in first]):
-            return _RETAINED, []
+            return "RI", list(intron)
         case [[skip], [before, after]] if skip == (before[0], after[1]):
             return "SE", [skip[0], before[1] + 1, after[0] - 1, skip[1]]
         case [[(left, a), (b, right)], [(also_left, c), (d, also_right)]] if (left, right) == (

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from scsplice._core.coordinates import standard_contigs
 from scsplice._core.messages import logger, optional_library, some
+from scsplice._events.contigs import standard_contigs
 
 _COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 _REMEDY = "Give the FASTA file that the reads were aligned to."

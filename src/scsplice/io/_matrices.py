@@ -31,11 +31,12 @@ def from_counts(
         Cells x events counts, summed over each isoform's junctions: DataFrames, arrays or sparse matrices.
     obs, var
         Annotation of cells and events. It is matched by name to DataFrames, and by position to arrays.
-        `var` may set `n_inclusion_junctions` (default 2) and `n_exclusion_junctions` (default 1).
+        `var` may set `n_inclusion_junctions` (default 2, or 1 for UMIs) and `n_exclusion_junctions` (default 1).
     expression
         TPM of the same cells, which becomes the `rna` modality.
     umi
-        Whether the counts are molecules. Each isoform must then count its largest junction, not their sum.
+        Whether the counts are molecules, each counted once. If they are sums over two junctions, set
+        `n_inclusion_junctions` to 2; the larger of the two would be a biased count.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from scsplice._core.messages import some
+from scsplice._core.messages import logger, some
 
 File: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = File | Iterable[File] | Mapping[str, File]
@@ -18,27 +18,43 @@ Files: TypeAlias = File | Iterable[File] | Mapping[str, File]
 COMPRESSED = r"(\.(gz|bz2|zst))?$"
 MAX_FILES = 1_000_000
 # STAR's first pass leaves a second SJ.out.tab for the same cell.
-_NOT_RESULTS = re.compile(r"^\.|^__MACOSX$|_STAR(pass1|tmp|genome)$")
+_NOT_RESULTS = re.compile(r"^\.|^__MACOSX$|^lost\+found$|_STAR(pass1|tmp|genome)$")
 
 
 def existing(path: File) -> Path:
     """Return a path that exists."""
     found = Path(path).expanduser()
-    if not found.exists():
+    try:
+        found.stat()  # Unlike `exists`, this tells a missing file from one that may not be read.
+    except (FileNotFoundError, NotADirectoryError):
         cause = "is a link to a file that is gone" if found.is_symlink() else "does not exist"
-        raise FileNotFoundError(f"{found} {cause}. Check the path.")
+        raise FileNotFoundError(f"{found} {cause}. Check the path.") from None
+    except PermissionError as error:
+        raise _unreadable(error) from error
     return found
+
+
+def _unreadable(error: OSError) -> OSError:
+    return type(error)(f"{error.filename} cannot be read: {error.strerror}. Get access to it, or give only the others.")
+
+
+def _stop(error: OSError) -> None:
+    raise _unreadable(error) from error
 
 
 def walk(folder: Path) -> Iterator[Path]:
     """Yield the files and folders below a folder, following links, without hidden ones."""
     seen = set()
-    for root, folders, files in os.walk(folder, followlinks=True):
+    for root, folders, files in os.walk(folder, onerror=_stop, followlinks=True):
         if (real := os.path.realpath(root)) in seen:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not _NOT_RESULTS.search(name))
+        # A link that leads nowhere is listed as a file, though it may have stood for a folder of cells.
+        for link in (Path(root, name) for name in files if "." not in name):
+            if not os.path.exists(link):  # noqa: PTH110, as `Path.exists` may raise
+                logger.warning(f"{link} is a link to something that is gone or out of reach, and is left out.")
         yield from (Path(root, name) for name in (*folders, *files) if not name.startswith("."))
 
 
@@ -86,7 +102,7 @@ def names_of(files: Sequence[Path], ending: str) -> list[str]:
 
 
 @contextmanager
-def reading(path: File, what: str, remedy: str = "Copy or make it again.") -> Iterator[None]:
+def reading(path: File, what: str, remedy: str = "Give the file as its tool wrote it.") -> Iterator[None]:
     """Name the file in any error that reading it raises."""
     try:
         yield
@@ -94,4 +110,7 @@ def reading(path: File, what: str, remedy: str = "Copy or make it again.") -> It
         raise
     except (ValueError, OverflowError, OSError, EOFError, zlib.error) as error:
         cause = "".join(filter(str.isprintable, str(error).replace("\t", " ")))[:300].rstrip(".")
-        raise ValueError(f"{path} is truncated, damaged or not {what}: {cause}. {remedy}") from error
+        # Only the library can tell that a file is cut short. Any other may be a sound file of another kind.
+        if isinstance(error, EOFError) or (isinstance(error, OSError) and "truncated" in cause.lower()):
+            raise ValueError(f"{path} is truncated or damaged: {cause}. Copy or make it again.") from error
+        raise ValueError(f"{path} cannot be read as {what}: {cause}. {remedy}") from error

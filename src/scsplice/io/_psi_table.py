@@ -8,10 +8,10 @@ from mudata import MuData
 from scsplice._core import keys
 from scsplice._core.checks import as_psi, check_unique
 from scsplice._core.container import new_mudata, storable
-from scsplice.io._expression import Expression, expression_of
-from scsplice.io._matrix_tables import NOT_VALUES, Axis, split_matrix
+from scsplice.io._expression.read import Expression, expression_of
 from scsplice.io._paths import File
-from scsplice.io._tables import read_table
+from scsplice.io._tables.matrices import NOT_VALUES, Axis, split_matrix
+from scsplice.io._tables.read import read_table
 
 
 def read_psi(path: File, *, expression: Expression | None = None, cells_in: Axis | None = None) -> MuData:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +12,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.cm import ScalarMappable
 
+_AXES_SHARE = (0.66, 0.6)  # Of a figure's width and height, which names may not take away
+_SHORT_NAME = 16
+
 
 @contextmanager
-def canvas(ax: Axes | None, show: bool | None, *, size: tuple[float, float] = (4.5, 3.5)) -> Iterator[Axes]:
-    """Yield the user's axes, or those of a new figure, which is shown afterwards unless `show` is false."""
+def canvas(
+    ax: Axes | None, show: bool | None, *, size: tuple[float, float] = (4.5, 3.5), is_inner: bool = False
+) -> Iterator[Axes]:
+    """Yield the user's axes, or those of a new figure, which is shown afterwards unless `show` is false.
+
+    A new figure grows around long names. With `is_inner`, `size` is that of the axes alone.
+    """
     import matplotlib.pyplot as plt
 
     is_new = ax is None
@@ -26,12 +34,34 @@ def canvas(ax: Axes | None, show: bool | None, *, size: tuple[float, float] = (4
         with plt.rc_context({"text.parse_math": False}):
             yield ax
         _keep_text_literal(ax)
+        if is_new and (is_inner or _has_long_names(ax)):
+            _make_room(ax, np.multiply(size, 1 if is_inner else _AXES_SHARE))
     except BaseException:
         if is_new:
             plt.close(figure)
         raise
     if show or (show is None and is_new and plt.get_backend().lower() != "agg"):
         plt.show()
+
+
+def _has_long_names(ax: Axes) -> bool:
+    """Tell whether measuring the text, which is slow, may be needed."""
+    legend = ax.get_legend()
+    names = [
+        *(legend.get_texts() if legend else []),
+        *(tick.label1 for tick in ax.xaxis.majorTicks + ax.yaxis.majorTicks),
+    ]
+    lengths = [len(name.get_text()) for name in names]
+    return max(lengths, default=0) > _SHORT_NAME or len(names) > 30 or any(map(_has_long_names, ax.child_axes))  # type: ignore[arg-type]
+
+
+def _make_room(ax: Axes, inches: np.ndarray) -> None:
+    """Enlarge a figure until its axes have these inches beside their names and legends."""
+    figure: Any = ax.figure
+    before = figure.get_size_inches()
+    figure.set_size_inches(inches / ax.get_position(original=True).size)
+    around = np.subtract(ax.get_tightbbox(for_layout_only=True).size, ax.bbox.size) / figure.dpi  # type: ignore[union-attr]
+    figure.set_size_inches(np.maximum(before, inches + around + 0.2))
 
 
 def _keep_text_literal(ax: Axes) -> None:
@@ -42,6 +72,9 @@ def _keep_text_literal(ax: Axes) -> None:
     for child in ax.get_children():
         if isinstance(child, Text):
             child.set_parse_math(False)
+    for text in (ax.title, ax.xaxis.label, ax.yaxis.label):
+        # Wrapping would read dollar signs as mathematics.
+        text.set_wrap(len(text.get_text()) > 2 * _SHORT_NAME and "$" not in text.get_text())
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set_parse_math(False)
         # Ticks that matplotlib words itself, such as powers of ten, need their mathematics.
@@ -68,9 +101,21 @@ def name_ticks(ax: Axes, positions: np.ndarray, names: list[str]) -> None:
     kept = spaced(inches, 0.1)
     positions, names, gaps = positions[kept], [names[at] for at in kept], np.diff(inches[kept])
     lengths = 0.075 * np.array([len(name) for name in names])
-    angle = 0 if ((lengths[1:] + lengths[:-1]) / 2 < gaps).all() else 40 if gaps.min() > 0.2 else 90
+    angle = (
+        0 if ((lengths[1:] + lengths[:-1]) / 2 < gaps).all() else 40 if gaps.min() > 0.2 and lengths.max() < 3.5 else 90
+    )
     ha, va = "right" if angle else "center", "center" if angle == 90 else "top"
     ax.set_xticks(positions, names, rotation=angle, rotation_mode="anchor", ha=ha, va=va, fontsize="small")
+
+
+def legend_inches(names: list[str]) -> tuple[float, float]:
+    """Estimate the width and height of a `side_legend`."""
+    n_columns = _legend_columns(names)
+    return n_columns * (0.55 + 0.068 * max(map(len, names))), 0.18 * -(-len(names) // n_columns)
+
+
+def _legend_columns(names: list[str]) -> int:
+    return 1 + (len(names) - 1) // (16 if max(map(len, names)) <= _SHORT_NAME else 40)
 
 
 def side_legend(ax: Axes, colors: Mapping[str, str], title: str | None = None) -> None:
@@ -87,17 +132,19 @@ def side_legend(ax: Axes, colors: Mapping[str, str], title: str | None = None) -
         frameon=False,
         fontsize="small",
         handlelength=1,
-        ncols=1 + (len(colors) - 1) // 16,
+        ncols=_legend_columns(list(colors)),
     )
 
 
-def side_colorbar(ax: Axes, mappable: ScalarMappable, label: str, missing: str | None = None) -> None:
+def side_colorbar(
+    ax: Axes, mappable: ScalarMappable, label: str, missing: str | None = None, height: float = 1.3
+) -> None:
     """Put a colour bar to the right of the axes and, below it, a swatch of the `missing` colour."""
     from matplotlib.transforms import ScaledTranslation
 
     # Placed in inches from the corner, so that it is as wide and as near in a figure of any size.
     inches, corner = ax.figure.dpi_scale_trans, ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
-    height = min(1.3, 0.55 * ax.bbox.height / ax.figure.dpi)
+    height = min(height, 0.55 * ax.bbox.height / ax.figure.dpi)
     bar = ax.inset_axes((0.1, 0.3, 0.12, height), transform=inches + corner)
     values = np.ma.masked_invalid(mappable.get_array())  # type: ignore[arg-type]
     is_cut = (values > mappable.get_clim()[1]).any()

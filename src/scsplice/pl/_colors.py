@@ -24,7 +24,7 @@ def group_colors(data: Data, groupby: str | None) -> dict[str, str]:
     """Return the colour that scanpy gives, or would give, to each group."""
     names = resolve.groups(data, groupby).names
     categories, colors = names, None
-    if groupby is not None:
+    if isinstance(groupby, str):
         key, owners = resolve.column_owners(data, groupby)
         for owner in owners.values():
             labels, stored = owner.obs[key], owner.uns.get(f"{key}_colors", [])

@@ -11,7 +11,7 @@ import pandas as pd
 from scsplice._core import resolve
 from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
-from scsplice.pl._canvas import canvas, side_colorbar, side_legend
+from scsplice.pl._canvas import canvas, legend_inches, side_colorbar, side_legend
 from scsplice.pl._colors import MISSING, PSI_COLORMAP, group_colors
 from scsplice.pl._labels import event_labels
 from scsplice.pl._selection import named_events, shown_values
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_PANELS = 48
+_MOST_COLORS = 102  # Past scanpy's largest palette, colours repeat.
+_PANEL = np.array([3.1, 2.9])  # Inches
 
 
 @shared_params
@@ -42,6 +44,7 @@ def embedding(
     {data}
     basis
         Key in `obsm`, such as ``'umap'`` or ``'splicing:X_pca'``. `rna` is searched first, then `splicing`.
+        One with ``spatial`` in its name has the same scale on both axes.
     color
         Cell columns, event ids, or genes, which stand for all of their events. Several make a panel each,
         inset in the axes.
@@ -78,14 +81,21 @@ def embedding(
 
     n_columns = max(1, min(n_columns, len(panels)))
     n_rows = -(-len(panels) // n_columns)
-    with canvas(ax, show, size=(4.6 * n_columns, 3.5 * n_rows)) as ax:
-        for panel, shown in zip(_grid(ax, len(panels), n_rows, n_columns), panels, strict=True):
+    grouped = (resolve.groups(data, name).names for name in names if is_column[name] and not _is_number(data, name))
+    legends = [legend_inches(each) for each in grouped if len(each) <= _MOST_COLORS and len(panels) > 1]
+    beside, tall = np.max([(1.5, 0), *legends], axis=0)
+    cell = np.array([_PANEL[0] + beside, max(_PANEL[1], tall) + 0.6])  # A panel with its legend and title
+    inner = cell * (n_columns - 1, n_rows - 1) + _PANEL
+    with canvas(ax, show, size=tuple(inner if legends else cell * (n_columns, n_rows)), is_inner=bool(legends)) as ax:
+        for panel, shown in zip(_grid(ax, len(panels), n_columns, cell / inner, _PANEL / inner), panels, strict=True):
             if isinstance(shown, str):
                 _draw_column(panel, points, data, shown, size)
             else:
                 _draw_numbers(panel, points, psi[:, shown], layer or "Psi", size, vmin=0, vmax=1)
             stem = basis.rpartition(":")[2].removeprefix("X_").upper().replace("PCA", "PC")
             panel.set(xticks=[], yticks=[], xlabel=f"{stem}1", ylabel=f"{stem}2")
+            if "SPATIAL" in stem:
+                panel.set_aspect("equal")
             panel.set_title(shown if isinstance(shown, str) else labels[shown], fontsize="medium")
     return ax
 
@@ -124,31 +134,31 @@ def _is_column(data: Data, name: str) -> bool:
     return True
 
 
-def _grid(ax: Axes, n_panels: int, n_rows: int, n_columns: int) -> list[Axes]:
+def _is_number(data: Data, key: str) -> bool:
+    dtype = resolve.column(data, key, quiet=True).dtype
+    return pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype)
+
+
+def _grid(ax: Axes, n_panels: int, n_columns: int, step: np.ndarray, size: np.ndarray) -> list[Axes]:
+    """Inset the panels. `step` and `size` are shares of the axes' width and height."""
     if n_panels == 1:
         return [ax]
     ax.set_axis_off()
-    # Each panel leaves room for its legend and title, but the figure's own margin serves the outer ones.
-    width, height = 1 / (n_columns - 0.33), 1 / (n_rows - 0.17)
     places = (divmod(number, n_columns) for number in range(n_panels))
-    return [
-        ax.inset_axes((column * width, (n_rows - 1 - row) * height, 0.67 * width, 0.83 * height))
-        for row, column in places
-    ]
+    return [ax.inset_axes((column * step[0], 1 - size[1] - row * step[1], *size)) for row, column in places]
 
 
 def _draw_column(ax: Axes, points: np.ndarray, data: Data, key: str, size: float | None) -> None:
     from matplotlib.colors import to_rgba_array
 
-    dtype = resolve.column(data, key).dtype
-    if pd.api.types.is_numeric_dtype(dtype) and not pd.api.types.is_bool_dtype(dtype):
+    if _is_number(data, key):
         _draw_numbers(ax, points, resolve.numbers(data, key), "", size)
         return
     codes, colors = resolve.groups(data, key).codes, group_colors(data, key)
     (x, y), cells = points.T[:2], _draw_missing(ax, points, codes < 0, size)
     fills = to_rgba_array(list(colors.values()))[codes[cells]]
     ax.scatter(x[cells], y[cells], c=fills, s=_area(cells, size), linewidths=0, rasterized=True)
-    if len(colors) <= 102:  # Past scanpy's largest palette, colours repeat.
+    if len(colors) <= _MOST_COLORS:
         side_legend(ax, colors | ({"no data": MISSING} if (codes < 0).any() else {}))
 
 

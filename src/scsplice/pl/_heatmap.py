@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scsplice._core import resolve
 from scsplice._core.block import Block
+from scsplice._core.criteria import is_intermediate
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data, Groups
-from scsplice._math.selection import is_intermediate, share
-from scsplice._math.summaries import summarise, summarise_all
+from scsplice._math.summaries import share, summarise, summarise_all
+from scsplice._model.means import group_means
 from scsplice.pl._canvas import canvas, name_ticks, side_colorbar
-from scsplice.pl._colors import BEFORE, MISSING, PSI_COLORMAP, group_colors
-from scsplice.pl._labels import event_labels
-from scsplice.pl._selection import chosen_groups, events_worth_showing, named_events, shown_values
+from scsplice.pl._colors import MISSING, PSI_COLORMAP, group_colors
+from scsplice.pl._labels import event_labels, grey_out
+from scsplice.pl._selection import Shown, chosen_groups, events_worth_showing, named_events, shown_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _MOST_LABELS = 80
 _MOST_DIVIDED = 30  # With more groups, the lines between them would hide the cells.
+_MOST_NAMED = 60
 _IMAGE_INCHES = 6
 
 
@@ -40,7 +41,8 @@ def heatmap(
     groups: str | Iterable[str] | None = None,
     layer: str | None = None,
     key: str | None = None,
-    n_events: int = 30,
+    n_events: int | None = None,
+    means: bool = False,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes:
@@ -53,8 +55,8 @@ def heatmap(
     ----------
     {data}
     events
-        Event ids or genes. By default the best hits of a stored test or, if there is none, the most
-        variable of the well-observed events.
+        Event ids or genes. By default the best hits of a stored test, with the markers of every group first, or,
+        if there is no test, the most variable of the well-observed events.
     {groupby}
     order_by
         Numeric cell column, such as pseudotime, that orders the cells within each group. Cells without a
@@ -67,7 +69,9 @@ def heatmap(
     key
         The test whose hits are shown. By default one that was run on `groupby` or `order_by` is preferred.
     n_events
-        How many events to choose, if none are named.
+        How many events to choose, if none are named: by default 30, or one for each group.
+    means
+        Draw a column per group, with its mean Psi as in :func:`dotplot`, or the plain mean of a `layer`.
     {ax}
     {show}
 
@@ -76,13 +80,15 @@ def heatmap(
     >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, rng=0)
     >>> ax = sp.pl.heatmap(mdata, groupby="group")
     """
-    _check_positive(n_events=n_events)
+    if means and (groupby is None or order_by is not None):
+        raise ValueError("`means=True` draws a column per group. Give `groupby`, and leave out `order_by`.")
     adata, grouping = resolve.splicing(data), chosen_groups(data, groupby, groups)
     order = np.zeros(adata.n_obs) if order_by is None else resolve.numbers(data, order_by)
     if events is None:
-        positions, doubtful, title = events_worth_showing(adata, n_events, key, (groupby, order_by), mask)
+        shown = events_worth_showing(data, n_events, key, (groupby, order_by), mask, grouping)
     else:
-        positions, doubtful, title = named_events(adata, events), np.empty(0, int), ""
+        shown = Shown(named_events(adata, events), np.empty(0, int), "")
+    positions = shown.positions
     values = shown_values(adata, positions, mask, layer)
     cells = np.lexsort([order, grouping.codes])
     cells = cells[(grouping.codes[cells] >= 0) & ~np.isnan(order[cells])]
@@ -90,22 +96,23 @@ def heatmap(
         raise ValueError(f"No cell to draw has a value in {order_by!r}. Fill that column, or leave out `order_by`.")
 
     height = 1.6 + 0.17 * min(len(positions), _MOST_LABELS)
-    with canvas(ax, show, size=(_IMAGE_INCHES + 4, max(height, 2.6))) as ax:
-        n_pixels = max(1, min(0.8 * ax.bbox.width, _IMAGE_INCHES * ax.figure.dpi))
+    width = np.clip(0.25 * len(grouping.names), 2, 16) if means else _IMAGE_INCHES
+    with canvas(ax, show, size=(width + 4, max(height, 2.6))) as ax:
+        n_pixels = 1 if means else max(1, min(0.8 * ax.bbox.width, _IMAGE_INCHES * ax.figure.dpi))
         columns, edges = _columns(cells, grouping, int(np.ceil(len(cells) / n_pixels)))
 
         def kernel(block: Block) -> np.ndarray:
             summary = summarise(block, columns, edges[-1])
             return summary.mean(summary.psi_sum)
 
-        means = values.map(kernel, "Heatmap")
-        if events is None and (groupby or order_by):
-            rows = np.argsort(_rises(means), kind="stable")
-            means, positions = means[rows], positions[rows]
-        side_colorbar(ax, _image(ax, means, PSI_COLORMAP, 1, edges[-1]), layer or "Psi", MISSING)
+        is_weighed = means and layer is None
+        image = group_means(data, positions, grouping, mask).psi if is_weighed else values.map(kernel, "Heatmap")
+        if events is None and (groupby or order_by) and not shown.is_by_group:
+            rows = np.argsort(_rises(image), kind="stable")
+            image, positions = image[rows], positions[rows]
+        side_colorbar(ax, _image(ax, image, PSI_COLORMAP, 1, edges[-1]), layer or "Psi", MISSING)
         _label_rows(ax, event_labels(adata, positions) if len(positions) <= _MOST_LABELS else None, len(positions))
-        for label in compress(ax.get_yticklabels(), np.isin(positions, doubtful)):
-            label.set_color(BEFORE)
+        grey_out(ax.get_yticklabels(), np.isin(positions, shown.doubtful))
         ax.set_xticks([])
         if groupby is not None:
             _group_bar(ax, edges, grouping.names, group_colors(data, groupby))
@@ -115,8 +122,9 @@ def heatmap(
         ordering = f", in order of {order_by}" if order_by else ""
         most = np.bincount(columns[cells]).max()
         binning = f"; a column is the mean of up to {most:,}" if most > 1 else ""
+        binning = "; a column is a group's mean" if means else binning
         ax.set_xlabel(f"{len(cells):,} cells{ordering}{binning}")
-        ax.set_title(title, fontsize="medium")
+        ax.set_title(shown.title, fontsize="medium")
     return ax
 
 
@@ -247,6 +255,7 @@ def _label_rows(ax: Axes, labels: list[str] | None, n_rows: int) -> None:
 
 def _group_bar(ax: Axes, edges: np.ndarray, names: list[str], colors: Mapping[str, str]) -> None:
     """Mark each group's columns by a band of its colour under the image."""
+    from matplotlib.patches import ConnectionPatch
     from matplotlib.transforms import offset_copy
 
     widths = np.diff(edges)
@@ -257,5 +266,14 @@ def _group_bar(ax: Axes, edges: np.ndarray, names: list[str], colors: Mapping[st
     ax.hlines([0] * len(drawn), edges[drawn], edges[drawn + 1], band, linewidth=7, transform=below, clip_on=False)
     if len(drawn) <= _MOST_DIVIDED:
         ax.vlines(edges[1:-1], 0, 1, "white", linewidth=1.2, transform=ax.get_xaxis_transform())
-    name_ticks(ax, edges[drawn] + widths[drawn] / 2, labels)
-    ax.tick_params(axis="x", length=0, pad=12)
+    middles, evenly = edges[drawn] + widths[drawn] / 2, (np.arange(len(drawn)) + 0.5) * edges[-1] / len(drawn)
+    name_ticks(ax, middles, labels)
+    is_crowded = len(ax.get_xticks()) < len(drawn) <= _MOST_NAMED
+    ax.tick_params(axis="x", length=0, pad=34 if is_crowded else 12)
+    if is_crowded:  # Small groups would lose their names, so all are spread out, each with a line to its band.
+        name_ticks(ax, evenly, labels)
+        top, bottom = (offset_copy(below, ax.get_figure(root=True), y=y, units="points") for y in (-4, -27))
+        for middle, place, color in zip(middles, evenly, band, strict=True):
+            ax.add_artist(
+                ConnectionPatch((middle, 0), (place, 0), top, bottom, color=color, linewidth=0.6, clip_on=False)
+            )

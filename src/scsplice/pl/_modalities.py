@@ -53,7 +53,7 @@ def modality(
     >>> sp.tl.modality(mdata, "group", method="anchor")
     >>> ax = sp.pl.modality(mdata)
     """
-    record = masked_record(resolve.splicing(data), key, "modality", mask)
+    record = masked_record(data, key, "modality", mask)
     counts = count_modalities(resolve.splicing(data), key, events)
     totals = counts.sum(axis=1)
     widths = counts.div(totals.clip(lower=1), axis=0) if normalize else counts

@@ -8,8 +8,10 @@ import numpy as np
 
 from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
+from scsplice._core.messages import unknown
 from scsplice._core.resolve import Data
 from scsplice.get import _model as model
+from scsplice.get._markers import two_groups
 from scsplice.get._results import results
 from scsplice.pl._canvas import canvas
 from scsplice.pl._colors import BEFORE, INK, MODALITY_COLORS
@@ -26,6 +28,7 @@ def volcano(
     data: Data,
     group: str | None = None,
     *,
+    within: str | None = None,
     key: str = "differential",
     fdr: float = 0.05,
     n_labels: int = 8,
@@ -38,7 +41,10 @@ def volcano(
     ----------
     {data}
     group
-        The group to show against its reference. By default, the test of all groups at once.
+        The group to show against its reference. By default the second of two groups, or else the test of all
+        groups at once.
+    within
+        For a test with `within`: the level to show. By default each event has a dot for every level.
     key
         Key of a result of `differential` or `trend`.
     fdr
@@ -54,29 +60,50 @@ def volcano(
     >>> sp.tl.differential(mdata, "group")
     >>> ax = sp.pl.volcano(mdata, "1")
     """
+    pair = two_groups(resolve.splicing(data), key)
+    group = pair[-1] if group is None and pair else group
     table = results(data, key, group=group)
     if "delta_psi" not in table:
         raise ValueError(f"The result {key!r} has no `delta_psi`. Give a key of `sp.tl.differential` or `sp.tl.trend`.")
+    if within is not None:
+        levels = list(table["within"].cat.categories) if "within" in table else []
+        if str(within) not in levels:
+            raise unknown(f"level of `within` in the result {key!r} named", within, levels)
+        table = table[table["within"] == str(within)]
     record, table = store.records(resolve.splicing(data))[key], table.dropna(subset=["pval", "delta_psi"])
     delta, height, is_hit = table["delta_psi"], -np.log10(table["pval"]), table["pval_adj"] < fdr
-    names = table.reindex(columns=["gene_name", "event"]).astype(object).bfill(axis=1).iloc[:, 0]
+    names = table["label"]
+    what = "events" if within is None else f"events in {within}"
+    if within is None and "within" in table:
+        what, names = "tests", names.astype(str) + " in " + table["within"].astype(str)
     is_range = record.tool == "differential" and group is None
-    contrast = f"{group} minus {record.params['reference']}" if group is not None else "end minus start"
+    other = record.params.get("reference") or next((name for name in pair if name != str(group)), "the rest")
+    contrast = "end minus start" if group is None else f"{group} minus {other}"
 
-    with canvas(ax, show, size=(4.5, 4)) as ax:
+    with canvas(ax, show, size=(5.5, 4.5)) as ax:
         dots(ax, delta[~is_hit], height[~is_hit], among=len(table) // 4, color=BEFORE)
         colors = np.where(delta[is_hit] > 0, MODALITY_COLORS["included"], MODALITY_COLORS["excluded"])
         dots(ax, delta[is_hit], height[is_hit], among=len(table) // 4, c=colors)
         top = 1.08 * np.max(height.to_numpy(), initial=2)
         ax.set(xlim=(-0.02 if is_range else -1.02, 1.02), ylim=(0, top), ylabel="-log10 p")
         ax.set_xlabel(f"Change in Psi ({'highest minus lowest group' if is_range else contrast})")
-        ax.set_title(f"{is_hit.sum():,} of {len(table):,} events at {100 * fdr:g}% FDR", fontsize="medium")
-        placed: list[tuple[float, float]] = []
-        for x, y, name in list(zip(delta[is_hit], height[is_hit], names[is_hit], strict=True))[:n_labels]:
-            if all(abs(x - other_x) > 0.35 or abs(y - other_y) > 0.04 * top for other_x, other_y in placed):
-                placed.append((x, y))
-                ax.annotate(name, (x, y), (0, 3), textcoords="offset points", ha="center", fontsize="x-small")
+        ax.set_title(f"{is_hit.sum():,} of {len(table):,} {what} at {100 * fdr:g}% FDR", fontsize="medium")
+        _name_hits(ax, np.column_stack([delta, height])[is_hit][:n_labels], names[is_hit].tolist())
     return ax
+
+
+def _name_hits(ax: Axes, points: np.ndarray, names: list[str]) -> None:
+    """Write each name towards the middle of the plot, unless an earlier one is in its way."""
+    inches = 0.95 * np.array(ax.bbox.size) / ax.figure.dpi
+    taken: list[tuple[float, float, float]] = []
+    for point, name in zip(points, names, strict=False):
+        (x, y), width = (point - ax.viewLim.min) / ax.viewLim.size * inches, 0.055 * len(name)
+        side = -1 if x > inches[0] / 2 else 1
+        middle = x + side * width / 2
+        if all(abs(middle - at) > (width + wide) / 2 or abs(y - high) > 0.11 for at, high, wide in taken):
+            taken.append((middle, y, width))
+            style = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": "x-small", "in_layout": False}
+            ax.annotate(name, tuple(point), (4 * side, 0), textcoords="offset points", **style)  # type: ignore[arg-type]
 
 
 @shared_params

@@ -61,7 +61,7 @@ def modules(
     if order_by is not None and groupby is not None:
         raise ValueError("Give `order_by` or `groupby`, not both.")
     adata = resolve.splicing(data)
-    params = store.find(adata, key, tool="modules").params
+    params = store.find(data, key, tool="modules", with_cells=order_by is None and groupby is None).params
     table = results(data, key).query("module >= 0")
     if table.empty:
         raise ValueError(f"{key!r} holds no module. Run `sp.tl.modules` with a smaller `min_size` or a larger `fdr`.")

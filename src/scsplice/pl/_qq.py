@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.resolve import Data
 from scsplice.get._results import results
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 @shared_params
 def qq(
-    data: Data, key: str = "kruskal", *, group: str | None = None, ax: Axes | None = None, show: bool | None = None
+    data: Data, key: str | None = None, *, group: str | None = None, ax: Axes | None = None, show: bool | None = None
 ) -> Axes:
     """Draw a test's p-values against uniform ones. Without true hits, they should follow the diagonal.
 
@@ -29,7 +30,8 @@ def qq(
     Parameters
     ----------
     {data}
-    {key}
+    key
+        The stored result of a test. By default `differential` or, without it, the first test that is stored.
     group
         Draw this group's comparison, as in :func:`scsplice.get.results`.
     {ax}
@@ -38,11 +40,12 @@ def qq(
     Examples
     --------
     >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, rng=0)
-    >>> sp.tl.kruskal(mdata, "group")
-    >>> ax = sp.pl.qq(mdata, "kruskal")
+    >>> sp.tl.differential(mdata, "group")
+    >>> ax = sp.pl.qq(mdata)
     """
     from scipy.stats import beta  # scipy.stats is slow to import.
 
+    key = key or store.main_test(resolve.splicing(data))
     table = results(data, key, group=group)
     if "pval" not in table or table["pval"].isna().all():
         raise ValueError(f"The result {key!r} has no p-values. Give the key of a test that tested some events.")

@@ -1,6 +1,7 @@
 """Choose the events, groups and values that a plot shows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,15 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.block import Block
 from scsplice._core.checks import as_psi
 from scsplice._core.driver import Observations
-from scsplice._core.messages import missing_step, unknown
+from scsplice._core.messages import missing_step, unknown, warn
 from scsplice._core.resolve import Data, Groups
-from scsplice._math.selection import share
+from scsplice._math.summaries import share
+from scsplice._model.design import as_list
+from scsplice.get._markers import markers
 from scsplice.get._results import results
+from scsplice.pl._of_each_group import in_turns, most_distinct
+
+_USUAL_EVENTS = 30
 
 
 def check_table(table: pd.DataFrame, source: str, *columns: str) -> None:
@@ -61,9 +67,9 @@ def shown_values(adata: AnnData, positions: np.ndarray, mask: str | None, layer:
     return Observations(AnnData(shape=values.shape, layers={keys.PSI: values}))
 
 
-def masked_record(adata: AnnData, key: str, tool: str, mask: str | None) -> store.Record:
+def masked_record(data: Data, key: str, tool: str, mask: str | None) -> store.Record:
     """Return a result's record. A plot cannot mask a stored result, so it can only insist on the mask used."""
-    record = store.find(adata, key, tool=tool)
+    record = store.find(data, key, tool=tool)
     if mask not in (None, record.params.get("mask")):
         raise ValueError(f"{key!r} was not computed with the mask {mask!r}. Run `sp.tl.{tool}(mask={mask!r})` first.")
     return record
@@ -74,29 +80,94 @@ def with_mask(title: str, record: store.Record) -> str:
     return f"{title}, mask {mask!r}" if (mask := record.params.get("mask")) else title
 
 
+class Shown(NamedTuple):
+    """The events that a plot chose, those of them that are no hits, and a title that says how it chose."""
+
+    positions: np.ndarray
+    doubtful: np.ndarray
+    title: str
+    is_by_group: bool = False
+
+
 def events_worth_showing(
-    adata: AnnData, n_events: int, key: str | None, columns: Iterable[str | None], mask: str | None
-) -> tuple[np.ndarray, np.ndarray, str]:
-    """Return the best events of a test, preferably one on these cell columns, those that are no hits, and a title."""
-    wanted = [column.rpartition(":")[2] for column in columns if column]
+    data: Data,
+    n_events: int | None,
+    key: str | None,
+    columns: Sequence[str | None],
+    mask: str | None,
+    groups: Groups,
+    *,
+    fill: bool = True,
+) -> Shown:
+    """Choose from a test, preferably one on these cell columns, the first of which has the `groups`.
 
-    def is_on(record: store.Record, column: str) -> bool:
-        return str(record.params.get("groupby") or record.params.get("key")).rpartition(":")[2] == column
+    Each group gets its turn. With `fill`, the test's best events take the places that remain.
+    """
+    n_events = max(_USUAL_EVENTS, len(groups.names)) if n_events is None else n_events
+    if n_events < 1:
+        raise ValueError(f"`n_events` must be 1 or more, not {n_events!r}.")
 
-    tests = store.tests(adata)
+    def bare(names: str | Iterable[str] | None) -> set[str]:
+        return {name.rpartition(":")[2] for name in as_list(names)}
+
+    def is_on(record: store.Record, column: set[str]) -> bool:
+        tested = bare(record.params.get("groupby") or record.params.get("key"))
+        return column in (tested, tested | bare(record.params.get("within")))
+
+    wanted = [bare(column) for column in columns if column]
+    adata, tests = resolve.splicing(data), {}
+    if key is not None:
+        store.find(data, key, with_cells=True)
+    else:
+        for name, record in store.tests(adata).items():
+            if finding := store.outdated(data, name, record):
+                warn(f"{finding} Its hits are not drawn.")
+            else:
+                tests[name] = record
     matching = [name for column in wanted for name, record in tests.items() if is_on(record, column)]
     for name in [*matching, *tests] if key is None else [key]:
-        table = results(adata, name)
+        table = results(data, name)
         if "pval_adj" not in table:
             raise ValueError(f"The result {name!r} is not a test, so it has no hits. Choose another `key`.")
-        hits = table.dropna(subset="pval_adj").drop_duplicates("event").head(n_events)
-        if len(hits):
-            positions, is_hit = adata.var_names.get_indexer(hits["event"]), hits["pval_adj"].to_numpy() < 0.05
-            title = f"Top {len(hits)} events by {name}; {is_hit.sum()} of them at FDR < 5%"
-            return positions, positions[~is_hit], title if is_hit.all() else f"{title}, the others in grey"
+        tested = table.dropna(subset="pval_adj").drop_duplicates("event")
+        if tested.empty:
+            continue
+        best = adata.var_names.get_indexer(tested["event"])
+        hits, record = best[tested["pval_adj"].to_numpy() < 0.05], store.records(adata)[name]
+        has_markers = record.tool == "differential" and bare(record.params["groupby"]) == bare(columns[0])
+        own, what = _of_each_group(data, name if has_markers else None, hits, groups, n_events, mask)
+        positions = own if len(own) and not fill else pd.unique(np.append(own, best))[:n_events]
+        is_hit = np.isin(positions, np.append(hits, own))
+        title = f"Top {len(positions)} events by {name}; {is_hit.sum()} of them at FDR < 5%"
+        if len(own) == len(positions) and is_hit.all():
+            title = f"{what} of each group by {name}; FDR < 5%"
+        title += "" if is_hit.all() else ", the others in grey"
+        return Shown(positions, positions[~is_hit], title, is_by_group=len(own) > 0 and len(groups.names) > 2)
     if key is not None:
         raise ValueError(f"The result {key!r} tested no event. Name the `events` to draw.")
-    return _most_variable(adata, n_events, mask), np.empty(0, int), "Most variable of the well-observed events"
+    return Shown(_most_variable(adata, n_events, mask), np.empty(0, int), "Most variable of the well-observed events")
+
+
+def _of_each_group(
+    data: Data, key: str | None, hits: np.ndarray, groups: Groups, n_events: int, mask: str | None
+) -> tuple[np.ndarray, str]:
+    """Return the markers of the result `key`, with hits for the groups that have none, and a word for them."""
+    queues = _markers_by_group(data, key, groups, n_events) if key else [[] for _ in groups.names]
+    what = "Markers" if all(queues) else "Markers or best hits" if any(queues) else "Best hits"
+    if len(hits) and len(queues) > 2 and not all(queues):
+        n_each = 1 if any(queues) else -(-n_events // len(queues))
+        others = most_distinct(resolve.splicing(data), hits, groups, mask)
+        queues = [queue or other[:n_each] for queue, other in zip(queues, others, strict=True)]
+    return in_turns(queues, n_events), what
+
+
+def _markers_by_group(data: Data, key: str, groups: Groups, n: int) -> list[list[int]]:
+    adata = resolve.splicing(data)
+    if adata.varm[key].filter(regex="^psi@").empty:  # As in format version 1
+        return [[] for _ in groups.names]
+    table = markers(data, key, n=n).sort_values("score", ascending=False, kind="stable")
+    positions = adata.var_names.get_indexer(table["event"])
+    return [positions[table["group"] == name].tolist() for name in groups.names]
 
 
 def _most_variable(adata: AnnData, n_events: int, mask: str | None) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.docs import shared_params
@@ -62,11 +61,11 @@ def waypoints(
     >>> ax = sp.pl.waypoints(mdata, "0")
     """
     adata = resolve.splicing(data)
-    record = masked_record(adata, key, "waypoints", mask)
+    record = masked_record(data, key, "waypoints", mask)
     table = results(data, key, group=group).dropna(subset=["x", "y"])
     names = list(table["group"].cat.categories)
     marked = np.empty(0, int) if events is None else named_events(adata, events)
-    modalities = _modalities_like(adata, record, modality_key, names[0]) if len(names) == 1 else None
+    modalities = _modalities_like(data, record, modality_key, names[0]) if len(names) == 1 else None
     if modalities is None:
         kinds, colors = table["group"].astype(str), _stored_group_colors(data, record, names)
     else:
@@ -127,7 +126,7 @@ def voyages(
     >>> ax = sp.pl.voyages(mdata, "0", "1")
     """
     adata = resolve.splicing(data)
-    record = masked_record(adata, key, "waypoints", mask)
+    record = masked_record(data, key, "waypoints", mask)
     every = _voyages.voyages(data, a, b, key=key)
     if events is None:
         moves = _voyages.large(every, min_magnitude)
@@ -159,12 +158,13 @@ def voyages(
     return ax
 
 
-def _modalities_like(adata: AnnData, record: store.Record, key: str, group: str) -> pd.Series | None:
+def _modalities_like(data: Data, record: store.Record, key: str, group: str) -> pd.Series | None:
     """Return each event's modality in a group, if one is stored for the cells and options of `record`."""
+    adata = resolve.splicing(data)
     other = store.records(adata).get(key)
     if other is None or other.tool != "modality" or key not in adata.varm or other.cells != record.cells:
         return None
-    table = store.tables(adata, key).get(group)
+    table = None if store.outdated(data, key, other) else store.tables(adata, key).get(group)
     if table is None or any(other.params.get(name) != record.params.get(name) for name in ("groupby", "mask")):
         return None
     return table["modality"].cat.add_categories("no label").fillna("no label").astype(str)

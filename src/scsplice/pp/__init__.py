@@ -1,16 +1,18 @@
 """Prepare: find events, estimate molecules, check quality, annotate."""
 
 from scsplice.pp._add_events import add_events
+from scsplice.pp._attach import attach
 from scsplice.pp._census import census
 from scsplice.pp._coverage_rate import coverage_rate
-from scsplice.pp._features._conservation import annotate_conservation
-from scsplice.pp._features._domains import annotate_domains
-from scsplice.pp._features._genes import annotate_genes
-from scsplice.pp._features._kmers import annotate_kmers, annotate_motifs
-from scsplice.pp._features._lengths import annotate_lengths
-from scsplice.pp._features._overlap import annotate_overlap
-from scsplice.pp._features._proteins import annotate_protein_properties, annotate_proteins
-from scsplice.pp._features._sequence import annotate_gc, annotate_splice_sites, annotate_strands
+from scsplice.pp._features.consequences import annotate_consequences
+from scsplice.pp._features.conservation import annotate_conservation
+from scsplice.pp._features.domains import annotate_domains
+from scsplice.pp._features.genes import annotate_genes
+from scsplice.pp._features.kmers import annotate_kmers, annotate_motifs
+from scsplice.pp._features.lengths import annotate_lengths
+from scsplice.pp._features.overlap import annotate_overlap
+from scsplice.pp._features.proteins import annotate_protein_properties, annotate_proteins
+from scsplice.pp._features.sequence import annotate_gc, annotate_splice_sites, annotate_strands
 from scsplice.pp._filter_events import filter_events
 from scsplice.pp._find_events import find_events
 from scsplice.pp._gaussian_neighbors import gaussian_neighbors
@@ -20,6 +22,7 @@ from scsplice.pp._splice_sites import validate_splice_sites
 
 __all__ = [
     "add_events",
+    "annotate_consequences",
     "annotate_conservation",
     "annotate_domains",
     "annotate_gc",
@@ -32,6 +35,7 @@ __all__ = [
     "annotate_proteins",
     "annotate_splice_sites",
     "annotate_strands",
+    "attach",
     "calculate_qc_metrics",
     "census",
     "coverage_rate",

@@ -10,12 +10,12 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.checks import as_numbers, check_unique
 from scsplice._core.columns import in_memory
 from scsplice._core.docs import shared_params
+from scsplice._core.expression_unit import CELLS_INSPECTED, guess_unit
 from scsplice._core.messages import logger, some, unknown
 from scsplice._core.parallel import thread_map
 from scsplice._core.resolve import Data
 from scsplice._core.settings import settings
 from scsplice._math.census import MILLION, count_molecules
-from scsplice._math.expression_unit import CELLS_INSPECTED, guess_unit
 
 OUTLIER_FOLD = 10
 _NOT_TPM = {"counts": "counts", "log": "log values", "normalized": "counts that were normalised to {:,.0f} per cell"}

@@ -4,18 +4,21 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scsplice._core import resolve, store
+from scsplice._core import keys, resolve, store
+from scsplice._core.backed import copy_of
 from scsplice._core.block import Block
+from scsplice._core.columns import converts_once
 from scsplice._core.container import refresh
+from scsplice._core.criteria import is_common, is_intermediate
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_range, logger
 from scsplice._core.parallel import thread_map
 from scsplice._core.resolve import Data
-from scsplice._math.selection import group_sizes, is_common, is_intermediate, share
-from scsplice._math.summaries import Summary, summarise
+from scsplice._math.summaries import Summary, group_sizes, share, summarise
 
 
+@converts_once
 @shared_params
 def filter_events(
     data: Data,
@@ -107,6 +110,10 @@ def filter_events(
         )
 
     params = {**limits, "min_share": min_share, "intermediate": intermediate, "min_groups": min_groups}
+    if adata.isbacked:  # anndata cannot subset these in place.
+        if adata is data:
+            raise ValueError("Events cannot be removed from a file opened with `backed=`. Pass `copy=True`.")
+        data.mod[keys.SPLICING] = adata = copy_of(adata)
     store.record(adata, "filter_events", tool="filter_events", params={**params, "groupby": groupby, "mask": mask})
     logger.info(f"Removed {(~keep).sum():,} of {adata.n_vars:,} events" + (f": {reasons}." if reasons else "."))
     if not keep.all():

@@ -11,11 +11,13 @@ from scipy import sparse
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.checks import as_counts, check_unique
+from scsplice._core.columns import unbacked
 from scsplice._core.container import new_mudata, new_splicing, storable
 from scsplice._core.driver import Observations
-from scsplice._core.messages import JUNCTION_SOURCE, logger
+from scsplice._core.messages import logger
 from scsplice._core.resolve import Data
-from scsplice.pp._isoform_counts import without_qc
+from scsplice._events.boundaries import pre_mrna_share
+from scsplice._events.source import without_qc
 
 _PER_CELL = ["n_cells", keys.COVERAGE_RATE, keys.TOTAL_MRNA, keys.CENSUS_OUTLIER]
 
@@ -32,10 +34,10 @@ def pool(data: Data, groupby: str | Sequence[str]) -> MuData:
 
     Returns
     -------
-    A new MuData with a row per pool. Junction and isoform counts are summed. In `rna`, TPM is averaged and counts
-    are summed, as are Census molecules, with the pool's mean standing in for an outlier. `obs` has `n_cells`, the
-    columns that are constant within every pool, and the coverage rate, averaged with the cells' molecules as weights.
-    Filters, embeddings and results are not carried over.
+    A new MuData with a row per pool. Junctions, transcripts and isoforms are summed. In `rna`, TPM is averaged and
+    counts are summed, as are Census molecules, with the pool's mean standing in for an outlier. `obs` has `n_cells`,
+    the columns that are constant within every pool, and the coverage rate, averaged with the cells' molecules as
+    weights. Filters, embeddings and results are not carried over.
 
     Examples
     --------
@@ -62,17 +64,21 @@ def pool(data: Data, groupby: str | Sequence[str]) -> MuData:
         rna = resolve.modality(data, keys.RNA)
         resolve.rows(membership.index, rna, "The 'rna' modality")
         pooled[keys.RNA] = _pool_expression(rna, *members(rna))
-    if keys.JUNCTIONS in parts:
-        junctions = resolve.modality(data, keys.JUNCTIONS)
-        matrix, obs = members(junctions)
-        counts = as_counts(matrix.tocsc() @ as_counts(junctions.X, JUNCTION_SOURCE), "A pool")
-        uns = {keys.UMI: resolve.is_umi(junctions)}
-        pooled[keys.JUNCTIONS] = AnnData(counts, obs=obs, var=junctions.var.copy(), uns=uns)
+    for name in (name for name in (keys.JUNCTIONS, keys.BOUNDARIES, keys.TRANSCRIPTS) if name in parts):
+        adata = resolve.modality(data, name)
+        matrix, obs = members(adata)
+        counts = as_counts(matrix.tocsc() @ as_counts(adata.X, f"The {name!r} modality"), "A pool")
+        uns = {key: adata.uns[key] for key in (keys.UMI, keys.LONG_READS, keys.JUNCTIONS_READ) if key in adata.uns}
+        pooled[name] = AnnData(counts, obs=obs, var=adata.var.copy(), uns=uns)
     if keys.SPLICING in parts:
         matrix, obs = members(cells[keys.SPLICING])
         if resolve.has_column(cells, keys.COVERAGE_RATE):
             obs[keys.COVERAGE_RATE] = _pooled_rates(cells, matrix)
         pooled[keys.SPLICING] = _pool_isoforms(resolve.splicing(data), matrix.tocsc(), obs)
+    if keys.BOUNDARIES in pooled and keys.JUNCTIONS in pooled:
+        share = pre_mrna_share(pooled[keys.JUNCTIONS], pooled[keys.BOUNDARIES])
+        for name in {keys.JUNCTIONS, keys.SPLICING} & set(pooled):
+            pooled[name].obs[keys.PRE_MRNA] = share
     for adata in pooled.values():
         store.record(adata, "pool", tool="pool", params={"groupby": columns})
     logger.info(f"Pooled {(codes >= 0).sum():,} of {len(codes):,} cells into {len(labels):,} pools.")
@@ -83,7 +89,7 @@ def _cell_annotation(data: Data) -> MuData:
     """Return the cell columns alone, with a `splicing` for the resolver to align to even before there are events."""
     tables = {name: part.obs for name, part in resolve.modalities(data).items()}
     if keys.SPLICING not in tables:
-        tables[keys.SPLICING] = resolve.modality(data, keys.JUNCTIONS).obs[[]]
+        tables[keys.SPLICING] = resolve.modality(data, resolve.counted_in(data)).obs[[]]
     own = [name for name in data.obs if ":" not in name and not any(name in table for table in tables.values())]
     tables[keys.SPLICING] = tables[keys.SPLICING].join(data.obs[own])
     return new_mudata(
@@ -157,10 +163,10 @@ def _pool_expression(rna: AnnData, members: sparse.csr_matrix, obs: pd.DataFrame
     # X may have been logged or scaled since it was read, so a layer on the linear scale is preferred.
     if (linear := next((name for name in (keys.TPM, keys.COUNTS) if name in layers), None)) is not None:
         values = layers[linear].copy()
-    elif is_counts(rna.X):
-        values = members @ rna.X
+    elif is_counts(unbacked(rna.X)):
+        values = members @ unbacked(rna.X)
     else:
         logger.warning("'rna' has no layer 'tpm' or 'counts', and its X does not hold counts, so X is averaged.")
-        values = mean(rna.X)
+        values = mean(unbacked(rna.X))
     uns = {keys.UMI: rna.uns[keys.UMI]} if keys.UMI in rna.uns else {}
     return AnnData(values, obs=obs, var=rna.var.copy(), layers=layers, uns=uns)[sizes > 0].copy()

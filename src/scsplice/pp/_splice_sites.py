@@ -11,8 +11,10 @@ from scsplice._core import resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data
+from scsplice._events.members import required_introns
+from scsplice._events.retention import is_boundary
+from scsplice._events.transcripts.models import exons_of, introns_between, is_transcript
 from scsplice.io._genome import Genome, open_genome
-from scsplice.pp._isoform_counts import event_introns
 
 # Among this many junctions, so few canonical ones mean the wrong genome.
 _MANY_JUNCTIONS, _MIN_CANONICAL_SHARE = 50, 0.2
@@ -28,7 +30,7 @@ def validate_splice_sites(
     key_added: str = "valid_splice_sites",
     copy: bool = False,
 ) -> Data | None:
-    """Flag the events whose introns all begin and end with the bases that a spliceosome needs (Song et al. 2017).
+    """Flag the events whose main introns begin and end with the bases that a spliceosome needs (Song et al. 2017).
 
     Parameters
     ----------
@@ -42,7 +44,7 @@ def validate_splice_sites(
 
     Returns
     -------
-    Writes the boolean `var[key_added]`, and `var["splice_sites"]` with the motif of each junction: those of the
+    Writes the boolean `var[key_added]`, and `var["splice_sites"]` with the motif of each main junction: those of the
     inclusion first, in genome order. No event is deleted.
 
     Examples
@@ -61,7 +63,13 @@ def validate_splice_sites(
         raise ValueError(f"`motifs` must be written like 'GT/AG', but has {some(allowed)}.")
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    introns = event_introns(adata.var)
+    listing = np.flatnonzero(~is_transcript(adata.var))
+    introns = required_introns(adata.var.iloc[listing]).assign(event=lambda rows: listing[rows["event"]])
+    introns = introns[~is_boundary(introns, adata.var)].query("main")
+    if len(listing) < adata.n_vars:  # A transcript is judged by all of its introns.
+        own = introns_between(exons_of(adata.var)).rename(columns={"transcript": "event"}).assign(isoform=0)
+        introns = pd.concat([each.astype({"chrom": object, "strand": object}) for each in (introns, own)])
+    introns = introns.sort_values(["isoform", "event", "start"], ignore_index=True)
     unstranded = (introns["strand"] == ".").to_numpy()
     with open_genome(genome) as sequences:
         found = _motifs(introns, sequences)
@@ -75,9 +83,10 @@ def validate_splice_sites(
             f"{genome} seems to be another genome or assembly: only {canonical.sum():,} of {len(found):,} junctions "
             "have canonical splice sites in it. Give the FASTA file that the reads were aligned to."
         )
-    valid = found.isin(allowed).groupby(introns["event"]).all().to_numpy()
+    valid = found.isin(allowed).groupby(introns["event"]).all().reindex(range(adata.n_vars), fill_value=True).to_numpy()
+    joined = (found + ",").groupby(introns["event"]).sum().str[:-1]
     store.record(adata, key_added, tool="validate_splice_sites", params={"genome": genome, "motifs": allowed})
-    adata.var["splice_sites"] = pd.Categorical((found + ",").groupby(introns["event"]).sum().str[:-1].astype(object))
+    adata.var["splice_sites"] = pd.Categorical(joined.reindex(range(adata.n_vars)).astype(object))
     adata.var[key_added] = valid
     (logger.info if valid.any() else logger.warning)(
         f"{valid.sum():,} of {len(valid):,} events have valid splice sites."

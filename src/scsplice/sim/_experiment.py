@@ -22,6 +22,7 @@ class Experiment(NamedTuple):
     donor_shifts: np.ndarray
     transcripts: library.Transcripts
     capture: float
+    seen_twice: float
     depth: float | None
 
 
@@ -48,9 +49,11 @@ def run_batch(experiment: Experiment, rows: slice, rng: np.random.Generator) -> 
     rates, library_growth = _expression(experiment, rows, rng)
     molecules = rng.poisson(rates)
     psi = _psi(experiment, rows, rng)
-    captured = library.draw_captured(library.splice(molecules, psi, rng), experiment.capture, rng)
+    # A UMI's reads cover only part of its molecule, so more molecules are captured than any one junction shows.
+    per_junction = 1 / (2 - experiment.seen_twice) if experiment.depth is None else 1
+    captured = library.draw_captured(library.splice(molecules, psi, rng), experiment.capture / per_junction, rng)
     if experiment.depth is None:
-        counts, coverage_rate = _count_umis(captured), np.ones(len(psi))
+        counts, coverage_rate = _count_umis(captured, per_junction, rng), np.full(len(psi), per_junction)
     else:
         depths = library.draw_depths(experiment.depth, len(psi), rng) * library_growth
         counts, coverage_rate = _count_reads(captured, experiment.transcripts, depths, rng)
@@ -96,9 +99,14 @@ def _count_reads(
     return _as_counts(_per_gene(reads / transcripts.length), junctions, inclusion, exclusion), rate
 
 
-def _count_umis(captured: np.ndarray) -> Counts:
-    total, inclusion, exclusion = _per_gene(captured), captured[..., 0], captured[..., 1]
-    return _as_counts(total, [total, inclusion, exclusion, inclusion, total], inclusion, exclusion)
+def _count_umis(captured: np.ndarray, per_junction: float, rng: np.random.Generator) -> Counts:
+    """Show each molecule on a junction with this chance. An including one is on either of its two, or on both."""
+    total, including = _per_gene(captured), captured[..., 0]
+    first, left, exclusion, last = (
+        rng.binomial(each, per_junction) for each in (total, including, captured[..., 1], total)
+    )
+    right = including - left + rng.binomial(left, 2 - 1 / per_junction)
+    return _as_counts(total, [first, left, exclusion, right, last], left + right, exclusion)
 
 
 def _as_counts(

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from scsplice._core import keys
-from scsplice._core.coordinates import describe_events, junction_ids
+from scsplice._events.ids import event_ids, junction_ids
+from scsplice._events.rows import describe_events
 from scsplice.sim._population import numbered
 
 EXONS = "true_exons"
@@ -56,5 +57,11 @@ def draw_loci(isoform_lengths: np.ndarray, rng: np.random.Generator) -> Loci:
     junctions.index = pd.Index(junction_ids(*(junctions[key] for key in ("chrom", "start", "end", "strand"))))
     events = describe_events(
         "SE", chrom, strand, exon=exons[:, CASSETTE], inclusion=introns[:, [1, 3]], exclusion=introns[:, [2]]
+    )
+    spans = pd.DataFrame({"chrom": chrom, "start": events["exon_start"], "end": events["exon_end"], "strand": strand})
+    # As `find_events` names a cassette exon and its locus.
+    events = events.set_axis(event_ids(events["type"], spans, np.full(n_genes, "")))
+    events = events.assign(
+        **{keys.ALL_JUNCTIONS: True, keys.LOCUS: events[keys.EXCLUSION_JUNCTIONS], keys.NOVEL: False}
     )
     return Loci(genes, junctions, events.join(genes.set_axis(events.index)), exons)

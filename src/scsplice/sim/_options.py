@@ -30,6 +30,7 @@ _RULES: dict[str, Rule] = {
     "changed_share": _between(0, 1),
     "expression_fold": _between(0.001, 1000),
     "expression_share": _between(0, 1),
+    "seen_twice": _between(0, 1),
     "donor_sd": _between(0, 0.25),
 }
 

@@ -15,6 +15,7 @@ from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice, logger
 from scsplice._core.parallel import thread_map
 from scsplice._core.settings import settings
+from scsplice._events.removed import remember
 from scsplice.sim import _population as population
 from scsplice.sim._experiment import Counts, Experiment, run_batch
 from scsplice.sim._library import PAPER_DEPTH, draw_transcripts
@@ -44,6 +45,7 @@ def simulate(
     n_donors: int | None = None,
     donor_sd: float = 0.05,
     umi: bool = False,
+    seen_twice: float = 0.3,
     rng: Seed = None,
 ) -> MuData:
     """Simulate an experiment in which the splicing of each cell is known (Buen Abad Najar et al. 2020).
@@ -82,7 +84,10 @@ def simulate(
     donor_sd
         Standard deviation between donors of an exon's mean Psi at 0.5. It shrinks towards 0 and 1.
     umi
-        Count each captured molecule once on each of its junctions, in place of reads.
+        Count molecules in place of reads. `capture` is then the share that is seen on any one junction.
+    seen_twice
+        With UMIs, the share of the molecules on one inclusion junction that are seen on the other too. It is
+        at least 2 - 1 / `capture`.
     {rng}
 
     Returns
@@ -132,6 +137,7 @@ def simulate(
         donor_shifts=donor_shifts,
         transcripts=draw_transcripts(n_genes, random),
         capture=capture,
+        seen_twice=max(seen_twice, 2 - 1 / capture),
         depth=None if umi else depth or PAPER_DEPTH * n_genes / _PAPER_GENES,
     )
     loci = draw_loci(experiment.transcripts.length, random)
@@ -193,6 +199,7 @@ def _assemble(
 ) -> MuData:
     cells, exons, umi = experiment.cells, experiment.exons, experiment.depth is None
     var = loci.events.assign(
+        **{keys.SEEN_TWICE: experiment.seen_twice} if umi else {},
         truth=pd.Categorical.from_codes(exons.truth, pd.Index(population.TRUTHS, dtype=object)),
         changed=exons.module >= 0,
         module=exons.module,
@@ -200,7 +207,7 @@ def _assemble(
         expression_changed=experiment.fold != 1,
         marker=np.isin(np.arange(len(loci.events)), experiment.markers),
     )
-    obs = cells.obs.assign(true_coverage_rate=coverage_rates)
+    obs = cells.obs.assign(true_coverage_rate=coverage_rates, **{keys.SIMULATED: True})
     splicing = new_splicing(counts.inclusion.tocsc(), counts.exclusion.tocsc(), obs=obs, var=var, umi=umi)
     splicing.layers.update(layers)
     activity = pd.DataFrame(cells.splicing).groupby(obs["group"].array, observed=True).mean()
@@ -211,4 +218,5 @@ def _assemble(
 
     rna = AnnData(counts.tpm, obs=obs[[]], var=storable(loci.genes), layers={keys.TPM: counts.tpm.copy()})
     junctions = AnnData(counts.junctions.tocsc(), obs=obs[[]], var=storable(loci.junctions), uns={keys.UMI: umi})
+    remember(junctions, np.ravel(counts.junctions.sum(axis=0)))
     return new_mudata({keys.RNA: rna, keys.JUNCTIONS: junctions, keys.SPLICING: splicing})

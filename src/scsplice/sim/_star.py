@@ -1,6 +1,8 @@
 """Write a simulation as the files that a real experiment starts from."""
 
 import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -12,6 +14,7 @@ from mudata import MuData
 from scipy import sparse
 
 from scsplice._core import keys, resolve
+from scsplice._core.columns import in_memory
 from scsplice._core.files import hidden_folder
 from scsplice.sim._library import READ_LENGTH
 from scsplice.sim._loci import CASSETTE, EXONS
@@ -43,23 +46,31 @@ def write_star(mdata: MuData, folder: str | PathLike[str]) -> None:
         raise ValueError("These data have no simulated genes. Pass the result of `sp.sim.simulate`.")
     if resolve.is_umi(splicing):
         raise ValueError("STAR's junction files hold reads, but these counts are UMIs. Simulate with `umi=False`.")
+    with new_folder(folder) as staging:
+        _write_junctions(junctions, staging / "star")
+        _gtf_rows(splicing).to_csv(staging / "genes.gtf", sep="\t", header=False, index=False, quoting=csv.QUOTE_NONE)
+        _write_tpm(rna, staging / "tpm.tsv")
+        cells = splicing.obs[["group", "pseudotime", "donor"]].assign(**{keys.SIMULATED: True})
+        cells.to_csv(staging / "cells.tsv", sep="\t", index_label="cell")
+
+
+@contextmanager
+def new_folder(folder: str | PathLike[str]) -> Iterator[Path]:
+    """Give a place to write files, which move to a new or empty folder once all are whole."""
     folder = Path(folder).expanduser().resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{str(folder)!r} is in use. Give a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with hidden_folder(folder) as name:
         staging = Path(name)
-        _write_junctions(junctions, staging / "star")
-        _gtf_rows(splicing).to_csv(staging / "genes.gtf", sep="\t", header=False, index=False, quoting=csv.QUOTE_NONE)
-        _write_tpm(rna, staging / "tpm.tsv")
-        splicing.obs[["group", "pseudotime", "donor"]].to_csv(staging / "cells.tsv", sep="\t", index_label="cell")
+        yield staging
         for path in list(staging.iterdir()):
             path.rename(folder / path.name)
 
 
 def _write_junctions(junctions: AnnData, folder: Path) -> None:
     folder.mkdir()
-    var, counts = junctions.var, sparse.csr_matrix(junctions.X)
+    var, counts = junctions.var, sparse.csr_matrix(in_memory(junctions.X))
     strand = np.where(var["strand"] == "+", 1, 2)  # Also the codes of the motif GT/AG on either strand
     places = zip(var["chrom"], var["start"], var["end"], strand, strict=True)
     heads = np.array([f"{chrom}\t{start}\t{end}\t{code}\t{code}\t1\t" for chrom, start, end, code in places], object)

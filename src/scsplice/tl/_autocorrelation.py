@@ -1,6 +1,6 @@
 """Whether Psi follows a neighbour graph."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from scsplice._core import resolve, store
 from scsplice._core.block import Block
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_choice, logger, some
@@ -17,17 +18,25 @@ from scsplice._math import fdr, geary
 from scsplice._math.molecules import autocorrelation as weighted_test
 from scsplice._math.molecules import weights
 from scsplice._math.summaries import summarise_all
-from scsplice.tl._technical import technical_model
+from scsplice._model.circular import warn_if_circular
+from scsplice._model.design import numbered
+from scsplice._model.graph import FEWEST_SAMPLES, between_samples, sample_axes
+from scsplice._model.reading import announce, read_counts, slope_on_graph
+from scsplice._model.retention import beyond_pre_mrna_on_graph
+from scsplice._model.samples import no_samples, of_cells
+from scsplice._model.technical import technical_model
 
 Columns = dict[str, np.ndarray]
 
 
+@converts_once
 @shared_params
 def autocorrelation(
     data: Data,
     *,
     method: Literal["molecules", "geary"] = "molecules",
     neighbors_key: str | None = None,
+    replicate: str | None = "auto",
     min_cells: int = 10,
     mask: str | None = None,
     cell_norm: bool | pd.DataFrame = True,
@@ -42,9 +51,14 @@ def autocorrelation(
     ----------
     {data}
     method
-        ``"molecules"`` weighs each cell by the molecules behind its reads, and has analytic p-values. ``"geary"``
-        is the test of Buen Abad Najar et al. 2020. It needs no counts, but finds graphs that follow depth.
+        ``"molecules"`` weighs each cell by the molecules behind its reads, with analytic p-values (equation 22
+        of :doc:`/model`). ``"geary"`` is the test of Buen Abad Najar et al. 2020. It needs no counts, but finds
+        graphs that follow depth.
     {neighbors_key}
+    replicate
+        For ``"molecules"``: cell column that names the samples. `score` and `z` are then those within samples,
+        and `pval` adds a test between them, with samples as its units. ``"auto"`` looks for such a column. `None`
+        takes all cells as one sample.
     {min_cells}
     {mask}
     cell_norm
@@ -72,12 +86,15 @@ def autocorrelation(
     check_choice("method", method, ("molecules", "geary"))
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    params = {"method": method, "neighbors_key": neighbors_key, "min_cells": min_cells, "mask": mask}
+    params: dict[str, Any] = {"method": method, "neighbors_key": neighbors_key, "min_cells": min_cells, "mask": mask}
     if method == "molecules":
         resolve.require_counts(
             adata, "`method='molecules'`", "`method='geary'` works on Psi alone, and so does `sp.tl.kruskal`."
         )
-        columns = _by_molecules(data, resolve.graph(data, neighbors_key), mask, min_cells)
+        graph = resolve.graph(data, neighbors_key)
+        columns, chosen = _by_molecules(data, graph, replicate, mask, min_cells)
+        columns = beyond_pre_mrna_on_graph(data, graph, columns, replicate, mask)
+        params |= chosen
     else:
         if n_permutations < 1:
             raise ValueError(f"`n_permutations` must be at least 1, not {n_permutations}.")
@@ -85,23 +102,58 @@ def autocorrelation(
         columns = _by_geary(adata, graph, mask, min_cells, cell_norm, n_permutations, np.random.default_rng(rng))
         params |= {"n_permutations": n_permutations, "cell_norm": cell_norm if isinstance(cell_norm, bool) else "given"}
     columns["pval_adj"] = fdr.adjust(columns["pval"])
-    store.write(adata, key_added, tool="autocorrelation", params=params, rank_by=["pval", "-score"], overall=columns)
+    warn_if_circular(data, graph.embedding)
+    store.write(
+        data,
+        key_added,
+        tool="autocorrelation",
+        params=params,
+        rank_by=["pval", "-score"],
+        overall=columns,
+        cells=graph.cells,
+    )
     return data if copy else None
 
 
-def _by_molecules(data: Data, graph: Graph, mask: str | None, min_cells: int) -> Columns:
-    observations = Observations(resolve.splicing(data), mask=mask, cells=graph.cells)
+def _by_molecules(
+    data: Data, graph: Graph, replicate: str | None, mask: str | None, min_cells: int
+) -> tuple[Columns, dict[str, Any]]:
+    samples, cautions = of_cells(data, replicate, graph.cells), []
+    axes = sample_axes(graph, samples.codes) if samples.column else np.empty((0, 0))
+    if axes.size and len(np.unique(samples.codes[graph.cells & (samples.codes >= 0)])) < FEWEST_SAMPLES:
+        axes = axes[:, :0]
+        if replicate == "auto":
+            samples, cautions = no_samples(len(graph.cells)), [samples.caution]
+    sample = numbered(samples.codes)
     edges, kappa = weighted_test.edges(graph.weights), technical_model(data).kappa()
-    one_level = np.zeros(observations.n_cells, np.int32)
+    inside = weighted_test.within(edges, sample) if samples.column else None
+    region, slope = slope_on_graph(data, graph)
+    # Where no side of an event is free of the slope, each region of like slope has a mean of its own too.
+    regional = weighted_test.within(edges, numbered(sample, region)) if slope.end else None
 
-    def kernel(block: Block) -> tuple[np.ndarray, ...]:
-        return np.diff(block.indptr), *weighted_test.test(
-            block, weights.weigh(block, kappa, one_level, 1, pairs=False), edges
-        )
+    def test(block: Block, centred: weighted_test.Samples | None) -> np.ndarray:
+        weighted = weights.weigh(block, kappa, sample, sample.max() + 1, pairs=False)
+        return np.array(weighted_test.test(block, weighted, edges, centred))
 
-    n_cells, *values = observations.map(kernel, "Autocorrelation")
-    found = weighted_test.Autocorrelation(*(np.where(n_cells >= min_cells, each, np.nan) for each in values))
-    return found._asdict() | {"n_cells": n_cells}
+    def kernel(block: Block, exposure: np.ndarray | None) -> np.ndarray:
+        found = test(block, inside)
+        if exposure is not None and len(exposed := np.flatnonzero(exposure[block.events])):
+            found[:, exposed] = test(block.of_events(exposed), regional)
+        n_cells = np.diff(block.indptr)
+        return np.vstack([np.where(n_cells >= min_cells, found, np.nan), n_cells])
+
+    reading = read_counts(data, graph.cells, mask, slope.end)
+    score, z, pval, n_cells = np.hstack(list(reading.each(kernel, "Autocorrelation")))[:, reading.order()]
+    if axes.size:
+        between = between_samples(data, graph, samples, axes, mask)
+        pval = np.where(np.isnan(pval), np.nan, np.fmin(2 * np.fmin(pval, between), np.fmax(pval, between)))
+    announce(slope.end)
+    if samples.column:
+        logger.info(f"Differences between the samples in {samples.column!r} count only where several samples agree.")
+    for caution in cautions:
+        logger.warning(caution)
+    chosen = {"replicate": samples.column, "coverage_end": slope.end, "cautions": cautions}
+    return {"score": score, "z": z, "pval": pval, "n_cells": n_cells.astype(np.int64)}, chosen
 
 
 def _by_geary(

@@ -1,66 +1,82 @@
 """Differences in mean Psi between groups, under the molecule model."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from scsplice._core import resolve, store
-from scsplice._core.block import Block
+from scsplice._core import keys, resolve, store
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
-from scsplice._core.driver import Observations
-from scsplice._core.messages import some, warn
-from scsplice._core.parallel import thread_map
+from scsplice._core.driver import junctions_per_isoform
+from scsplice._core.messages import logger, some
 from scsplice._core.resolve import Data, Groups
+from scsplice._events.retention import is_intron
 from scsplice._math import fdr
-from scsplice._math.molecules import groups as tests
-from scsplice._math.molecules import regression, replicates, weights
-from scsplice._math.molecules.groups import Comparison, Outcome
-from scsplice.tl._design import Covariates, confounded, partition, rank, read_covariates
-from scsplice.tl._technical import technical_model
+from scsplice._model import comparisons
+from scsplice._model.comparisons import Compared
+from scsplice._model.design import as_list
+from scsplice._model.retention import beyond_pre_mrna
+from scsplice._model.study import Analysis, Study
+from scsplice.tl._held_out import psi_column, run_held_out
 
 Sides = dict[str | None, np.ndarray]  # For each test, each group's side or -1. `None` tests all groups at once.
+Table = dict[str, Any]
+Tables = dict[tuple[str | None, int], Table]  # By test and family
+
+# Long reads are shallow, and a few molecules can show a switch. Among many groups, so few would often be the extremes.
+_FEWEST_WITH_TRANSCRIPTS = 3
+_ONE_WAY = (
+    "Most exons differ in the same direction. That can be biology, but another read length or protocol does it too, "
+    "and so does degraded RNA, which only the MuData's junctions let the test allow for."
+)
 
 
-class _Setup(NamedTuple):
-    groupby: str
-    groups: Groups
-    sides: Sides
-    covariates: Covariates
-    cells: np.ndarray
-    min_cells: int
-
-
+@converts_once
 @shared_params
 def differential(
     data: Data,
-    groupby: str,
+    groupby: str | Sequence[str],
     *,
-    reference: str = "rest",
+    groups: str | Iterable[str] | None = None,
+    reference: str | None = None,
+    within: str | Sequence[str] | None = None,
     covariates: str | Sequence[str] | None = None,
-    replicate: str | None = None,
-    min_cells: int = 10,
+    replicate: str | None = "auto",
+    made_from_psi: bool | None = None,
+    min_cells: int | None = None,
     mask: str | None = None,
     key_added: str = "differential",
     copy: bool = False,
 ) -> Data | None:
     """Test whether mean Psi differs between groups, weighing each cell by the molecules behind its reads.
 
-    All groups are tested at once, and each against the reference. A difference in depth or in expression is
-    not taken for one in splicing.
+    All groups are tested at once, and each against the reference. A difference in depth, in expression or in the
+    slope of coverage is not taken for one in splicing. :doc:`/designs` has an example of each design, and
+    :doc:`/model` the test (equations 8 to 20).
 
     Parameters
     ----------
     {data}
-    {groupby}
+    groupby
+        Cell column with the groups. With several columns, each combination is a group, named as in ``"T_treated"``.
+    groups
+        Compare only these groups, and the reference; other cells are left out. A single group with no reference
+        is compared with all other cells.
     reference
-        The group to compare each other group with, or ``"rest"`` for all other cells together.
+        The group to compare each other group with. By default it is all other cells together, as it is for
+        ``"rest"`` unless a group has that name.
+    within
+        Cell column, such as the cell type, in each of whose levels the groups are compared. One FDR covers all levels.
     covariates
         Cell columns to adjust for. Numeric ones enter as slopes, so make numbered batches categorical.
-    replicate
-        Cell column that names the animal or donor. These then are the units of the test, as they must be when
-        groups are conditions. Where most replicates have cells in several groups, the test is paired.
-    {min_cells}
+    {replicate}
+    {made_from_psi}
+    min_cells
+        Fewest observed cells with which a group is tested: by default 10, or 2 where rows are pools or bulk samples.
+        On transcripts it is 3, except in the test of three or more groups at once.
     {mask}
     {key_added}
     {copy}
@@ -68,8 +84,21 @@ def differential(
     Returns
     -------
     Writes `varm[key_added]`, with `delta_psi`, its 95% interval `delta_low` to `delta_high`, `statistic` (F),
-    `pval`, `pval_adj` and `n_cells`. ``sp.get.results(data, "differential")`` gives the test of all groups, where
-    `delta_psi` is the highest minus the lowest. With ``group=`` it gives that group minus the reference.
+    `pval`, `pval_adj` and `n_cells`.
+
+    ``sp.get.results(data, "differential")``
+        The test of all groups. `delta_psi` is `psi_highest` minus `psi_lowest`, those of the groups `highest` and
+        `lowest`.
+    ``sp.get.results(data, "differential", group=...)``
+        The group's `psi` minus `psi_reference`, from `n_cells` and `n_cells_reference` observed cells. Each Psi has
+        its 95% interval, as in `psi_low` and `psi_high`.
+
+    With `within`, there is a row per event and level, and the column `within`. `pval_interaction` and
+    `pval_interaction_adj` test whether the difference itself differs between levels. Where each group is one sample,
+    the column `caution` says so.
+
+    Retained introns are tested beyond their gene's pre-mRNA, and add `delta_psi_raw` and `pval_raw`: see
+    :doc:`/retention`.
 
     Examples
     --------
@@ -78,140 +107,141 @@ def differential(
     >>> hits = sp.get.results(mdata, "differential", group="1").query("pval_adj < 0.05")
     """
     data = resolve.writable(data, copy)
-    adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
-    adjusted = read_covariates(data, covariates)
-    donors = resolve.groups(data, replicate)
-    cells = (groups.codes >= 0) & (donors.codes >= 0) & adjusted.known()
-    observations = Observations(adata, mask=mask, cells=cells)
+    if column := psi_column(data, groupby, made_from_psi):
+        design = {"groupby": groupby, "groups": groups, "reference": reference, "within": within}
+        options = {"covariates": covariates, "replicate": replicate, "min_cells": min_cells, "mask": mask}
+        run_held_out(differential, data, column, key_added, **design, **options)
+        return data if copy else None
+    adata, families = resolve.splicing(data), resolve.groups(data, within)
+    chosen, reference, sides = _choose(resolve.groups(data, groupby), groups, reference)
     resolve.require_counts(adata, "`sp.tl.differential`", "`sp.tl.kruskal` works on Psi alone.")
-    if len(np.unique(groups.codes[cells])) < 2:
-        raise ValueError(
-            f"{groupby!r} has fewer than two groups, so there is nothing to compare. Choose another column."
-        )
+    question = comparisons.question(as_list(groupby), chosen, as_list(within), families)
+    study = Study(data, question, covariates=covariates, replicate=replicate, mask=mask)
+    comparisons.check(study)
+    study.prepare()
+    min_of_all = study.min_cells if min_cells is None else min_cells
+    if min_cells is None and keys.TRANSCRIPT_ID in adata.var:
+        min_cells = min(min_of_all, _FEWEST_WITH_TRANSCRIPTS)
+    min_cells = min_of_all if min_cells is None else min_cells
+    params = {
+        "groupby": groupby if isinstance(groupby, str) else as_list(groupby),
+        "groups": None if groups is None else [name for name in sides if name is not None],
+        "reference": reference,
+        "within": within if within is None or isinstance(within, str) else as_list(within),
+        "min_cells": min_cells,
+    } | study.describe()
 
-    setup = _Setup(groupby, groups, _sides(groups, str(reference)), adjusted, cells, min_cells)
-    if replicate is None:
-        outcomes = _by_cell(data, observations, setup)
+    tabulate = partial(_tabulate, study, sides, chosen.names, min_cells, min_of_all)
+    tables, lean_one_way = tabulate()
+    if lean_one_way:
+        params["cautions"] = [*study.cautions(), _ONE_WAY]
+        logger.warning(_ONE_WAY)
+    tables = beyond_pre_mrna(study, tables, lambda: tabulate()[0])
+    if within is None:
+        stored: Table = {
+            "overall": tables.pop((None, 0)),
+            "by_group": {name: each for (name, _), each in tables.items()},
+        }
     else:
-        outcomes = _by_replicate(data, observations, setup, donors, replicate)
-    tables = {name: each._asdict() | {"pval_adj": fdr.adjust(each.pval)} for name, each in outcomes.items()}
+        stored = {"by_level": {(name, families.names[family]): each for (name, family), each in tables.items()}}
+        tested = {family for (_, family), table in tables.items() if np.isfinite(table["pval"]).any()}
+        if untested := [name for family, name in enumerate(families.names) if family not in tested]:
+            logger.warning(f"Nothing could be tested within {some(untested)}, for lack of groups, cells or replicates.")
     store.write(
-        adata,
+        data,
         key_added,
         tool="differential",
-        params={
-            "groupby": groupby,
-            "reference": str(reference),
-            "covariates": adjusted.names,
-            "replicate": replicate,
-            "min_cells": min_cells,
-            "mask": mask,
-        },
+        params=params,
         rank_by=["pval", "-statistic"],
-        overall=tables[None],
-        by_group={name: table for name, table in tables.items() if name is not None},
+        cells=study.cells,
+        **stored,
     )
     return data if copy else None
 
 
-def _sides(groups: Groups, reference: str) -> Sides:
-    positions = np.arange(len(groups.names))
-    against = positions >= 0 if reference == "rest" else positions == groups.position(reference)
-    sides: Sides = {None: positions}
-    for at, name in enumerate(groups.names):
-        if reference == "rest" or name != reference:
-            sides[name] = np.select([positions == at, against], [0, 1], -1)
-    return sides
+def _choose(every: Groups, groups: str | Iterable[str] | None, reference: object) -> tuple[Groups, str | None, Sides]:
+    """Return the groups that take part, the reference's name, and the sides of each test."""
+    is_rest = reference is None or (reference == "rest" and reference not in every.names)
+    against = [] if is_rest else [every.position(reference)]
+    asked = list(range(len(every.names))) if groups is None else sorted({*map(every.position, as_list(groups))})
+    if groups is not None and not set(asked) - set(against):
+        raise ValueError(f"`groups` names no group besides the reference. Choose from {some(every.names, 10)}.")
+    if is_rest and len(asked) == 1 < len(every.names):
+        name, codes = every.names[asked[0]], np.where(every.codes < 0, -1, every.codes != asked[0])
+        return Groups(codes, [name, f"not {name}"]), None, dict.fromkeys((None, name), np.arange(2))
+    kept = sorted({*asked, *against})
+    position = np.full(len(every.names) + 1, -1, np.int32)  # The last is for the cells in no group.
+    position[kept] = np.arange(len(kept))
+    sides: Sides = {None: np.arange(len(kept))}
+    for at in (at for at in asked if at not in against):
+        sides[every.names[at]] = np.select([np.equal(kept, at), np.isin(kept, against or kept)], [0, 1], -1)
+    return Groups(position[every.codes], [every.names[at] for at in kept]), None if is_rest else str(reference), sides
 
 
-def _is_estimable(compared: Comparison) -> bool:
-    used = compared.design.matrix[compared.side >= 0]
-    return (
-        rank(used) - rank(used[:, : compared.design.stops[0]]) == len(np.unique(compared.side[compared.side >= 0])) - 1
-    )
+def _tabulate(study: Study, sides: Sides, names: list[str], min_cells: int, min_of_all: int) -> tuple[Tables, bool]:
+    """Run each test in each family, and tell whether one's exons lean one way.
 
-
-def _by_cell(data: Data, observations: Observations, setup: _Setup) -> dict[str | None, Outcome]:
-    group, covariates = setup.groups.codes, setup.covariates
-    levels = partition(setup.cells, group, covariates.codes)
-    strata = partition(setup.cells, levels.codes, covariates.numbers)
-    matrix = covariates.matrix(strata.example)
-    comparisons = {
-        name: tests.comparison(side[group[strata.example]], side.max() + 1, matrix, signed=name is not None)
-        for name, side in setup.sides.items()
-    }
-    if not _is_estimable(comparisons[None]):
-        raise confounded(setup.groupby, covariates.names)
-    technical = technical_model(data)
-    kappa, n_levels = technical.kappa(), len(levels.example)
-    on_side = [side[group[levels.example], None] == np.arange(side.max() + 1) for side in setup.sides.values()]
-
-    def kernel(block: Block) -> np.ndarray:
-        weighted = weights.weigh(block, kappa, levels.codes, n_levels)
-        means = weights.levels(block, weighted, levels.codes, n_levels)
-        sums = regression.strata_of_cells(block, weighted, means, strata.codes, levels.codes[strata.example])
-        options = {"min_cells": setup.min_cells, "isoform_bias": technical.isoform_bias}
-        outcomes = [
-            tests.compare(sums, compared, means.n_cells @ member, means.df, **options)  # type: ignore[arg-type]
-            for compared, member in zip(comparisons.values(), on_side, strict=True)
-        ]
-        return np.array(outcomes).transpose(2, 0, 1)
-
-    found = observations.map(kernel, "Differential splicing")
-    outcomes = [Outcome(*values) for values in found.transpose(1, 2, 0)]
-    return {
-        name: each._replace(n_cells=each.n_cells.astype(int)) for name, each in zip(comparisons, outcomes, strict=True)
-    }
-
-
-def _by_replicate(
-    data: Data, observations: Observations, setup: _Setup, donors: Groups, replicate: str
-) -> dict[str | None, Outcome]:
-    levels = partition(setup.cells, setup.groups.codes, donors.codes)
-    n_replicates = np.bincount(setup.groups.codes[levels.example], minlength=len(setup.groups.names))
-    alone = [name for name, count in zip(setup.groups.names, n_replicates, strict=True) if count < 2]
-    problem = f"The groups {some(alone)} have cells of fewer than two replicates in {replicate!r}"
-    testable = [
-        name for name, side in setup.sides.items() if name and (n_replicates @ (side[:, None] == [0, 1]) > 1).all()
-    ]
-    if (n_replicates > 1).sum() < 2 or not testable:
-        raise ValueError(f"{problem}, so their effect cannot be told from a replicate's. Add replicates.")
-    designs = {name: _replicate_design(setup, side, donors, name is not None) for name, side in setup.sides.items()}
-    overall = designs[None][1]
-    if not _is_estimable(overall):
-        raise confounded(setup.groupby, setup.covariates.names or [replicate])
-    if rank(overall.design.matrix) == len(overall.side):
-        raise ValueError(
-            f"The groups and covariates use up all replicates in {replicate!r}, leaving none to measure "
-            "their scatter. Drop a covariate, or add replicates."
+    Two groups need one fit, which each of the tests reads in its own way.
+    """
+    is_pair, families = len(names) == 2, np.unique(study.family).tolist()
+    fitted, min_of_all = ({None: sides[None]}, min_cells) if is_pair else (sides, min_of_all)
+    analyses: dict[tuple[str | None, int | None], Analysis] = {
+        (name, family): comparisons.comparison(
+            study, side, family, min_of_all if name is None else min_cells, signed=is_pair or name is not None
         )
-    if alone:
-        warn(f"{problem}, and are not tested.")
-    technical = technical_model(data)
-    kappa, n_levels = technical.kappa(), len(levels.example)
+        for name, side in fitted.items()
+        for family in families
+    }
+    if study.question.within:
+        # These take longest, so the threads start with them.
+        analyses = {
+            (name, None): comparisons.interaction(study, side, min_cells) for name, side in fitted.items()
+        } | analyses
+    found = dict(zip(analyses, study.run(list(analyses.values()), "Differential splicing"), strict=True))
 
-    def kernel(block: Block) -> replicates.Units:
-        means = weights.levels(block, weights.weigh(block, kappa, levels.codes, n_levels), levels.codes, n_levels)
-        return replicates.Units(means.n_cells, means.psi, means.size, means.shielded)
+    tables = {}
+    for name, side in sides.items():
+        source = None if is_pair else name
+        compared: list[Compared] = [found[source, family] for family in families]
+        if is_pair:
+            compared = [each.as_range() if name is None else each.seen_from(int(side.argmin())) for each in compared]
+        shared: Table = study.caution_column()
+        if study.question.within:
+            pval = found[source, None].pval
+            shared = {"pval_interaction": pval, "pval_interaction_adj": fdr.adjust(pval)} | shared
+        adjusted = fdr.adjust(np.array([each.pval for each in compared]))
+        for family, each, pval_adj in zip(families, compared, adjusted, strict=True):
+            test = {"delta_psi": each.delta_psi, "delta_low": each.delta_low, "delta_high": each.delta_high}
+            test |= {"statistic": each.statistic, "pval": each.pval, "pval_adj": pval_adj}
+            tables[name, family] = test | (_of_all(each, names, min_cells) if name is None else _of_one(each)) | shared
+    adata = resolve.splicing(study.data)
+    are_exons = np.greater(*junctions_per_isoform(adata)) & ~is_intron(adata.var)
+    signed = (found[name, family] for name in fitted for family in families if is_pair or name is not None)
+    return tables, not study.given and any(comparisons.lean_one_way(each, are_exons) for each in signed)
 
-    def test(design: tuple[np.ndarray, Comparison]) -> Outcome:
-        merged = units.merged(design[0][levels.example])
-        return replicates.compare(merged, design[1], min_cells=setup.min_cells, isoform_bias=technical.isoform_bias)
 
-    units = observations.map(kernel, "Replicate means")
-    return dict(zip(designs, thread_map(test, list(designs.values()), "Differential splicing"), strict=True))
+def _of_all(compared: Compared, names: list[str], min_cells: int) -> Table:
+    return {
+        "n_cells": (compared.n_cells * (compared.n_cells >= min_cells)).sum(axis=1),
+        "highest": _labels(compared.pair[:, 0], names),
+        "lowest": _labels(compared.pair[:, 1], names),
+        "psi_highest": compared.psi[:, 0],
+        "psi_lowest": compared.psi[:, 1],
+    }
 
 
-def _replicate_design(setup: _Setup, side: np.ndarray, donors: Groups, signed: bool) -> tuple[np.ndarray, Comparison]:
-    """Return each cell's unit, and the comparison of the units, whose covariates are their cells' means."""
-    side_of_cell = side[setup.groups.codes]
-    units = partition(setup.cells & (side_of_cell >= 0), side_of_cell, donors.codes)
-    cells = np.flatnonzero(units.codes >= 0)
-    totals = np.zeros((len(units.example), setup.covariates.matrix(cells[:0]).shape[1]))
-    np.add.at(totals, units.codes[cells], setup.covariates.matrix(cells))
-    matrix = totals / np.bincount(units.codes[cells])[:, None]
-    member = donors.codes[units.example, None] == np.unique(donors.codes[units.example])
-    n_paired = (member.sum(axis=0) > 1).sum()
-    if n_paired > 1 and n_paired >= member.shape[1] / 2:
-        matrix = np.column_stack([member[:, 1:], matrix])
-    return units.codes, tests.comparison(side_of_cell[units.example], side.max() + 1, matrix, signed=signed)
+def _of_one(compared: Compared) -> Table:
+    return {
+        "n_cells": compared.n_cells[:, 0],
+        "n_cells_reference": compared.n_cells[:, 1],
+        "psi": compared.psi[:, 0],
+        "psi_low": compared.psi_low[:, 0],
+        "psi_high": compared.psi_high[:, 0],
+        "psi_reference": compared.psi[:, 1],
+        "psi_reference_low": compared.psi_low[:, 1],
+        "psi_reference_high": compared.psi_high[:, 1],
+    }
+
+
+def _labels(codes: np.ndarray, names: list[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))

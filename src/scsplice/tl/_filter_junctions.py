@@ -14,8 +14,11 @@ from scsplice._core.columns import by_column, take
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import JUNCTION_SOURCE, check_range
+from scsplice._events.axis import on_axis
+from scsplice._events.boundaries import beside_junctions
+from scsplice._events.counting import matched_columns, picking
+from scsplice._events.members import from_var
 from scsplice._math.junction_cases import FOREIGN, Junctions, junction_cases
-from scsplice.pp._isoform_counts import event_introns, junction_columns
 from scsplice.tl._filters import write_flags
 
 
@@ -86,13 +89,16 @@ def _junction_lookup(mdata: MuData) -> Callable[[np.ndarray], Junctions]:
         raise ValueError(
             f"{JUNCTION_SOURCE} lacks {(rows < 0).sum():,} cells of 'splicing'. Subset both to the same cells."
         )
-    introns = event_introns(adata.var)
-    introns = pd.concat([introns, _foreign_introns(introns)])
-    isoforms = junction_columns(junctions.var, introns, adata.n_vars)
-    none = [sparse.csc_matrix(isoforms[0][0].shape, dtype=np.int32)] * len(isoforms[0])
-    picks = sparse.hstack([pick for ranks in [*isoforms, none][:3] for pick in ranks], format="csc")
-    slots = np.arange(picks.shape[1]).reshape(-1, adata.n_vars).T
-    sizes = np.bincount(3 * introns["event"] + introns["isoform"], minlength=3 * adata.n_vars).reshape(-1, 3)
+    junctions = beside_junctions(junctions, mdata.mod.get(keys.BOUNDARIES))
+    events, contigs = from_var(adata.var, junctions.var)
+    members = pd.concat([events.members, _foreign_introns(events.members)], ignore_index=True)
+    n_ranks = members["rank"].max() + 1
+    slots = np.arange(3 * n_ranks * adata.n_vars).reshape(adata.n_vars, -1)
+    matched = matched_columns(members, on_axis(junctions.var, contigs))
+    slot = slots[matched["event"], matched["isoform"] * n_ranks + matched["rank"]]
+    picks = picking(matched.assign(event=slot), junctions.n_vars, slots.size)
+    main = members[members["main"]]
+    sizes = np.bincount(3 * main["event"] + main["isoform"], minlength=3 * adata.n_vars).reshape(-1, 3)
     counts, n_rows = by_column(junctions.X), junctions.n_obs
 
     def junctions_of(events: np.ndarray) -> Junctions:
@@ -107,9 +113,9 @@ def _junction_lookup(mdata: MuData) -> Callable[[np.ndarray], Junctions]:
 
 def _foreign_introns(introns: pd.DataFrame) -> pd.DataFrame:
     """Return the junctions that skip both of two mutually exclusive exons, and those that join them."""
-    paired = introns[introns.groupby("event")["rank"].transform("size") == 4]
+    paired = introns[introns["main"] & (introns.groupby("event")["main"].transform("sum") == 4)]
     before, after = (paired[paired["rank"] == rank].groupby("event") for rank in (0, 1))
-    place = before[["chrom", "strand"]].first().assign(isoform=FOREIGN)
+    place = before[["main"]].first().assign(isoform=FOREIGN)
     neither = place.assign(start=before["start"].min(), end=after["end"].max(), rank=0)
     both = place.assign(start=after["start"].min(), end=before["end"].max(), rank=1)
     return pd.concat([neither, both]).reset_index()

@@ -9,16 +9,17 @@ from anndata import AnnData
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.block import Block
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_range, logger, warn
 from scsplice._core.resolve import Data
-from scsplice._math.selection import reads
 from scsplice.pp._gene_molecules import gene_molecules
 
 Rule = Callable[[Block], np.ndarray]
 
 
+@converts_once
 @shared_params
 def filter_molecules(
     data: Data,
@@ -63,7 +64,7 @@ def filter_molecules(
     observations = Observations(adata)
     resolve.require_counts(adata, "The molecule filter")
     if resolve.is_umi(adata):
-        rules: list[Rule] = [lambda block: reads(block) >= min_molecules]
+        rules: list[Rule] = [lambda block: block.depth() >= min_molecules]
     else:
         rules = [_expressed_enough(data, min_molecules)] if use_census else []
         needed = min_molecules * resolve.coverage_rates(data)
@@ -108,7 +109,7 @@ def filter_reads(
     adata = resolve.splicing(data)
     observations = Observations(adata)
     resolve.require_counts(adata, "The read filter")
-    depth = Block.depth if scaled else reads
+    depth = Block.depth if scaled else Block.reads
     rules: list[Rule] = [lambda block: depth(block) >= min_reads]
     params = {"min_reads": min_reads, "scaled": scaled}
     write_flags(adata, observations, rules, key_added, tool="filter_reads", params=params)

@@ -4,21 +4,27 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.block import Block
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
-from scsplice._core.driver import Observations, junctions_per_isoform
+from scsplice._core.driver import Observations, junctions_per_isoform, shares_seen_twice
 from scsplice._core.messages import check_choice
 from scsplice._core.resolve import Data, Groups
+from scsplice._events.retention import by_kind, is_intron
 from scsplice._math import anchor, quartiles
 from scsplice._math.molecules import intervals, shapes, weights
+from scsplice._math.molecules.technical import Technical
 from scsplice._math.summaries import summarise
-from scsplice.tl._technical import technical_model
+from scsplice._model.retention import is_own_scatter
+from scsplice._model.technical import retention_model, technical_model
 
 Fields = dict[str, np.ndarray]
 
 
+@converts_once
 @shared_params
 def modality(
     data: Data,
@@ -68,7 +74,7 @@ def modality(
     observations = Observations(adata, mask=mask, cells=groups.codes >= 0)
     params: dict[str, object] = {"groupby": groupby, "method": method, "min_cells": min_cells, "mask": mask}
     if method == "molecules":
-        labels, n_cells, fields = _by_molecules(data, observations, groups)
+        labels, n_cells, fields = _by_kind(data, groups, mask)
     elif method == "anchor":
         labels, n_cells, fields = _by_anchor(observations, groups, threshold)
         params["threshold"] = threshold
@@ -81,27 +87,47 @@ def modality(
     for columns in by_group.values():
         columns["modality"] = pd.Categorical.from_codes(columns["modality"], keys.MODALITIES)
     rank_by = ["-p_bimodal", "-n_cells"] if method == "molecules" else ["-n_cells"]
-    store.write(adata, key_added, tool="modality", params=params, rank_by=rank_by, by_group=by_group)
+    store.write(data, key_added, tool="modality", params=params, rank_by=rank_by, by_group=by_group)
     return data if copy else None
 
 
-def _by_molecules(data: Data, observations: Observations, groups: Groups) -> tuple[np.ndarray, np.ndarray, Fields]:
+def _by_kind(data: Data, groups: Groups, mask: str | None) -> tuple[np.ndarray, np.ndarray, Fields]:
+    """Judge exons and retained introns apart, and withhold an intron's label where pre-mRNA may explain its spread."""
     adata = resolve.splicing(data)
     resolve.require_counts(
         adata, "`method='molecules'`", "`method='anchor'` and `method='quartiles'` work on Psi alone."
     )
-    technical, codes, n_groups = technical_model(data), groups.codes, len(groups.names)
-    judge = shapes.Judge(technical, sorted(set(zip(*junctions_per_isoform(adata), strict=True))))
+    kinds = by_kind(adata)
+    found = [
+        _by_molecules(adata, Observations(adata, mask=mask, cells=groups.codes >= 0, events=own), groups, fit(data))
+        for own, fit in zip(kinds, (technical_model, retention_model), strict=False)
+    ]
+    order = np.argsort(np.concatenate(kinds))
+    labels, n_cells = (np.concatenate([each[at] for each in found])[order] for at in (0, 1))
+    fields = {name: np.concatenate([each[2][name] for each in found])[order] for name in found[0][2]}
+    is_spread = np.isin(labels, [keys.MODALITIES.index(name) for name in ("bimodal", "multimodal", "undetermined")])
+    if (asked := is_spread & is_intron(adata.var)[:, None] & (n_cells > 0)).any():
+        is_withheld = asked & ~is_own_scatter(data, groups, mask, asked)
+        labels[is_withheld], fields["p_bimodal"][is_withheld] = keys.MODALITIES.index("undetermined"), np.nan
+    return labels, n_cells, fields
+
+
+def _by_molecules(
+    adata: AnnData, observations: Observations, groups: Groups, technical: Technical
+) -> tuple[np.ndarray, np.ndarray, Fields]:
+    codes, n_groups = groups.codes, len(groups.names)
+    judge = shapes.Judge(technical, shapes.kinds_of(*junctions_per_isoform(adata), shares_seen_twice(adata)))
     kappa = technical.kappa()
 
-    def kernel(block: Block) -> tuple[np.ndarray, ...]:
+    def kernel(whole: Block, unmasked: np.ndarray) -> tuple[np.ndarray, ...]:
+        block = whole.select(unmasked) if len(unmasked) else whole
         means = weights.levels(block, weights.weigh(block, kappa, codes, n_groups), codes, n_groups)
         interval = intervals.of_mean(means, technical.isoform_bias)
-        return means.n_cells, means.psi, *interval, judge.masses(block, codes, n_groups)
+        return means.n_cells, means.psi, *interval, judge.masses(whole, unmasked, codes, n_groups)
 
-    n_cells, psi, low, high, masses = observations.map(kernel, "Modality")
+    n_cells, psi, low, high, masses = observations.map(kernel, "Modality", flagged=True)
     probabilities = shapes.posterior(masses)
-    fields = {"p_bimodal": probabilities[..., 0], "psi": psi, "psi_low": low, "psi_high": high}
+    fields = {"p_bimodal": probabilities[..., shapes.BIMODAL], "psi": psi, "psi_low": low, "psi_high": high}
     return shapes.label(probabilities, psi), n_cells, fields
 
 

@@ -82,7 +82,7 @@ def modules(
     check_range("join_above", join_above, 0.01, 1)
     data = resolve.writable(data, copy)
     adata = resolve.splicing(data)
-    key, source = _source(adata, key)
+    key, source = _source(data, key)
     if key_added == key:
         raise ValueError(f"`key_added` would replace the result {key!r}, which the modules come from. Choose another.")
     hits, space = _hits(adata, key, fdr), _space(source, use_rep, n_pcs)
@@ -111,7 +111,7 @@ def modules(
     params = {"key": key, "fdr": fdr, "n_neighbors": n_neighbors, "min_size": min_size, "mask": mask}
     params |= space | {"min_correlation": min_correlation, "join_above": join_above}
     rank_by = ["-module_size", "module", "-correlation"]
-    store.write(adata, key_added, tool="modules", params=params, rank_by=rank_by, overall=columns)
+    store.write(data, key_added, tool="modules", params=params, rank_by=rank_by, overall=columns)
     return data if copy else None
 
 
@@ -136,7 +136,8 @@ def _space(source: store.Record, use_rep: str | None, n_pcs: int | None) -> dict
     return {"column": None, "use_rep": use_rep or "X_pca", "n_pcs": n_pcs}
 
 
-def _source(adata: AnnData, key: str | None) -> tuple[str, store.Record]:
+def _source(data: Data, key: str | None) -> tuple[str, store.Record]:
+    adata = resolve.splicing(data)
     if key is None:
         records = {name: each for name, each in store.records(adata).items() if name in adata.varm}
         stored = [
@@ -146,7 +147,7 @@ def _source(adata: AnnData, key: str | None) -> tuple[str, store.Record]:
             raise missing_step("hits to cluster", "sp.tl.autocorrelation`, `sp.tl.trend` or `sp.tl.psix")
         key = stored[0]
         logger.info(f"Clustering the hits of {key!r}.")
-    source = store.find(adata, key)
+    source = store.find(data, key, with_cells=True)
     if source.tool not in _SOURCES:
         raise ValueError(f"{key!r} comes from `sp.tl.{source.tool}`. Give a result of psix, autocorrelation or trend.")
     if source.params.get("n_permutations") == 0:

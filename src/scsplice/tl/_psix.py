@@ -4,16 +4,19 @@ import numpy as np
 
 from scsplice._core import resolve, store
 from scsplice._core.block import Block
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._math import fdr, psix_null
 from scsplice._math.psix import score, whole_molecules
+from scsplice._model.circular import warn_if_circular
+from scsplice._model.technical import given_rates, technical_model
 from scsplice.tl._neighborhoods import neighborhoods
-from scsplice.tl._technical import given_rates, technical_model
 
 
+@converts_once
 @shared_params
 def psix(
     data: Data,
@@ -86,6 +89,7 @@ def psix(
         adata, "Psix", "Use `sp.tl.autocorrelation(data, method='geary')` or `sp.tl.kruskal`, which work on Psi alone."
     )
     seeds = np.random.default_rng(rng).integers(2**64, size=adata.n_vars, dtype=np.uint64)
+    warn_if_circular(data, use_rep)
     graph = neighborhoods(resolve.embedding(data, use_rep, n_pcs), n_neighbors)
     observations, rates = Observations(adata, mask=mask, cells=graph.cells), _rates(data)
 
@@ -120,12 +124,13 @@ def psix(
     params |= {"max_molecules": max_molecules, "n_permutations": n_permutations, "min_cells": min_cells, "mask": mask}
     scores = np.where(tested, found.score, np.nan)
     store.write(
-        adata,
+        data,
         key_added,
         tool="psix",
         params=params | {"rng": rng},
         rank_by=["pval", "-score"] if n_permutations else ["-score"],
         overall={"score": scores, "pval": pvals, "pval_adj": fdr.adjust(pvals), "n_cells": found.n_cells},
+        cells=graph.cells,
     )
     return data if copy else None
 

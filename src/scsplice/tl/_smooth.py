@@ -1,14 +1,16 @@
 """Psi for pictures."""
 
 from scsplice._core import keys, resolve, store
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice._core.settings import settings
 from scsplice._math.molecules import smooth as smoothing
-from scsplice.tl._technical import technical_model
+from scsplice._model.technical import technical_model
 
 
+@converts_once
 @shared_params
 def smooth(
     data: Data,

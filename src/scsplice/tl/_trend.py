@@ -1,37 +1,41 @@
 """Changes of mean Psi along a numeric column, under the molecule model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from scsplice._core import resolve, store
-from scsplice._core.block import Block
+from scsplice._core.columns import converts_once
 from scsplice._core.docs import shared_params
-from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
 from scsplice._math import fdr
-from scsplice._math.molecules import regression, weights
 from scsplice._math.molecules import trend as spline
-from scsplice.tl._design import confounded, partition, rank, read_covariates
-from scsplice.tl._technical import technical_model
+from scsplice._math.molecules.replicates import Scatter
+from scsplice._math.molecules.strata import Strata
+from scsplice._model.retention import Table, beyond_pre_mrna
+from scsplice._model.study import Layout
+from scsplice._model.trend import TrendModel
 
 
-class TrendModel(NamedTuple):
-    """The cells that take part, the bins of the column, and the kernel that fits a block."""
+class _Found(NamedTuple):
+    score: np.ndarray
+    delta_psi: np.ndarray
+    statistic: np.ndarray
+    pval: np.ndarray
+    n_cells: np.ndarray
 
-    cells: np.ndarray
-    axis: spline.Axis
-    fit: Callable[[Block], tuple[regression.Fit, np.ndarray, weights.Levels]]  # The second: events x observed bins
 
-
+@converts_once
 @shared_params
 def trend(
     data: Data,
     key: str,
     *,
     covariates: str | Sequence[str] | None = None,
-    min_cells: int = 10,
+    replicate: str | None = "auto",
+    min_cells: int | None = None,
     mask: str | None = None,
     key_added: str = "trend",
     copy: bool = False,
@@ -39,7 +43,7 @@ def trend(
     """Test whether mean Psi changes along pseudotime, or any numeric column, steadily or not.
 
     A line and a spline with four degrees of freedom are fitted, with each cell weighed by the molecules
-    behind its reads.
+    behind its reads (equation 21 of :doc:`/model`). With few replicates, the spline has fewer.
 
     Parameters
     ----------
@@ -48,7 +52,9 @@ def trend(
         The numeric cell column. Cells where it is missing or infinite are left out.
     covariates
         Cell columns to adjust for. Numeric ones enter as slopes, so make numbered batches categorical.
-    {min_cells}
+    {replicate}
+    min_cells
+        Fewest observed cells that give a result: by default 10, or 2 where rows are pools or bulk samples.
     {mask}
     {key_added}
     {copy}
@@ -57,7 +63,7 @@ def trend(
     -------
     Writes `varm[key_added]`, with `score` (the spline's highest Psi minus its lowest), `delta_psi` (its end minus
     its start), `statistic` (the spline's F), `pval`, `pval_adj` and `n_cells`. :func:`scsplice.get.trend` gives
-    an event's curve.
+    an event's curve. Retained introns are tested beyond their gene's pre-mRNA: see :doc:`/retention`.
 
     Examples
     --------
@@ -70,48 +76,33 @@ def trend(
     resolve.require_counts(
         adata, "`sp.tl.trend`", "`sp.tl.kruskal` on bins and `sp.tl.autocorrelation(method='geary')` work on Psi alone."
     )
-    model = trend_model(data, key, covariates, store_fit=True)
+    model = TrendModel(data, key, covariates, replicate, mask)
+    study, scatters = model.study, list[Scatter]()
+    study.prepare()
+    fewest = study.min_cells if min_cells is None else min_cells
+    params = {"key": key, "min_cells": fewest} | study.describe()
 
-    def kernel(block: Block) -> tuple[np.ndarray, ...]:
-        fit, observed, means = model.fit(block)
-        return means.n_cells.sum(axis=1), *spline.outcome(fit, observed, means.df)
+    def analysis(layout: Layout, strata: Strata, df: np.ndarray) -> _Found:
+        tested, scatter, by_bin = model.fit(strata, df, layout)
+        scatters.append(scatter)
+        n_cells, outcome = by_bin.sum(axis=1), spline.outcome(tested, by_bin > 0)
+        return _Found._make([*(np.where(n_cells >= fewest, values, np.nan) for values in outcome), n_cells])
 
-    n_cells, *values = Observations(adata, mask=mask, cells=model.cells).map(kernel, "Trend")
-    found = spline.Trend(*(np.where(n_cells >= min_cells, each, np.nan) for each in values))
+    def tabulate() -> dict[None, Table]:
+        (found,) = study.run([partial(analysis, model.layout())], "Trend")
+        columns = {name: getattr(found, name) for name in ("score", "delta_psi", "statistic", "pval")}
+        return {None: columns | {"pval_adj": fdr.adjust(found.pval), "n_cells": found.n_cells}}
+
+    columns = beyond_pre_mrna(study, tabulate(), tabulate)[None] | study.caution_column()
+    if study.samples.are_units:
+        params["scatter"] = scatters[0].stored()
     store.write(
-        adata,
+        data,
         key_added,
         tool="trend",
-        params={"key": key, "covariates": covariates, "min_cells": min_cells, "mask": mask},
+        params=params,
         rank_by=["pval", "-statistic"],
-        overall=found._asdict() | {"pval_adj": fdr.adjust(found.pval), "n_cells": n_cells},
+        overall=columns,
+        cells=study.cells,
     )
     return data if copy else None
-
-
-def trend_model(data: Data, key: str, covariates: str | Sequence[str] | None, *, store_fit: bool) -> TrendModel:
-    """Set up the regression on a numeric column."""
-    values, adjusted = resolve.numbers(data, key), read_covariates(data, covariates)
-    cells = np.isfinite(values) & adjusted.known()
-    if len(np.unique(values[cells])) < 2:
-        raise ValueError(f"{key!r} does not vary between cells, so there is no trend to test. Choose another column.")
-    axis, bins = spline.axis(values[cells]), np.zeros(len(cells), int)
-    bins[cells] = axis.bin
-    levels = partition(cells, axis.segment()[bins], adjusted.codes)
-    strata = partition(cells, bins, adjusted.codes, adjusted.numbers)
-    design = spline.design(axis, bins[strata.example], adjusted.matrix(strata.example))
-    null = design.matrix[:, : design.stops[0]]
-    if key in adjusted.names or rank(design.matrix[:, : design.stops[1]]) == rank(null):
-        raise confounded(key, adjusted.names)
-    technical = technical_model(data, store_fit=store_fit)
-    kappa, n_levels = technical.kappa(), len(levels.example)
-
-    def fit(block: Block) -> tuple[regression.Fit, np.ndarray, weights.Levels]:
-        weighted = weights.weigh(block, kappa, levels.codes, n_levels)
-        means = weights.levels(block, weighted, levels.codes, n_levels)
-        sums = regression.strata_of_cells(block, weighted, means, strata.codes, levels.codes[strata.example])
-        observed = np.zeros((len(block.events), len(axis.place)), bool)
-        observed[np.repeat(np.arange(len(observed)), np.diff(sums.indptr)), bins[strata.example[sums.stratum]]] = True
-        return regression.fit(sums, design, technical.isoform_bias), observed, means
-
-    return TrendModel(cells, axis, fit)

@@ -53,7 +53,7 @@ def waypoints(
     )
     x, y = (np.where(summary.n_cells >= min_cells, summary.mean(n), np.nan) for n in (summary.n_low, summary.n_high))
     store.write(
-        adata,
+        data,
         key_added,
         tool="waypoints",
         params={"groupby": groupby, "min_cells": min_cells, "mask": mask},

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from scsplice._math.enrichment import enrichment
-from scsplice._math.selection import share
+from scsplice._math.summaries import share
 
 
 def compare_counts(counts: sparse.csr_matrix, classes: np.ndarray, *, are_flags: bool) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""How unequally an event's two isoforms turn into reads, as through their lengths."""
+"""How unequally an event's two isoforms turn into reads, as through their lengths (equation 6 of docs/model.md)."""
 
 import numpy as np
 from scipy.special import softmax

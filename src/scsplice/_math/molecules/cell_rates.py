@@ -13,6 +13,7 @@ from scsplice._core.block import Block
 # events as the first edge, so poor cells, which miss the rarest events altogether, draw on commoner ones.
 _CLASS_EDGES = np.array([0.35, 0.7, 0.92])
 _EVENTS_FOR_HALF_TRUST = 20
+_N_EVENTS, _AMOUNT = range(2)  # Places in `totals`
 # In 256ths, so that float32 sums are exact, and the same however the events are split into blocks.
 _LOG = np.round(256 * np.log(np.maximum(np.arange(4096), 1))) / 256
 
@@ -34,10 +35,11 @@ def _totals(block: Block, class_of: np.ndarray, last: int) -> np.ndarray:
         per_inclusion, per_exclusion = 1 / block.n_inclusion[event], 1 / block.n_exclusion[event]
         for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
             cell, reads = np.uint32(block.cells[entry]), np.int64(block.inclusion[entry]) + block.exclusion[entry]
-            found[cell, last, 1] += block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion
-            found[cell, own, 0] += 1
+            depth = block.inclusion[entry] * per_inclusion + block.exclusion[entry] * per_exclusion
+            found[cell, last, _AMOUNT] += depth
+            found[cell, own, _N_EVENTS] += 1
             if own < last:
-                found[cell, own, 1] += _LOG[min(reads, len(_LOG) - 1)]
+                found[cell, own, _AMOUNT] += _LOG[min(reads, len(_LOG) - 1)]
     return found
 
 
@@ -46,9 +48,9 @@ def relative_rates(by_cell: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
 
     `by_cell` is the sum of `totals` over all blocks, and `n_observed` has each event's observed cells.
     """
-    depth, n_events = by_cell[:, -1, 1], by_cell[:, :, 0].sum(axis=1)
+    depth, n_events = by_cell[:, -1, _AMOUNT], by_cell[:, :, _N_EVENTS].sum(axis=1)
     class_sizes = np.bincount(classes(n_observed, len(depth)), minlength=len(_CLASS_EDGES) + 1)[:-1]
-    is_rare = (by_cell[:, :-1, 0] <= _CLASS_EDGES[0] * class_sizes) | (_CLASS_EDGES[0] == _CLASS_EDGES)
+    is_rare = (by_cell[:, :-1, _N_EVENTS] <= _CLASS_EDGES[0] * class_sizes) | (_CLASS_EDGES[0] == _CLASS_EDGES)
     n_rare, log_reads = (by_cell[:, :-1] * is_rare[..., None]).sum(axis=1).T
     seen = depth > 0
     # A depth from few events is mostly their expression.

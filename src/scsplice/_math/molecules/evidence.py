@@ -1,4 +1,7 @@
-"""How well each shape of Psi, at each coverage rate, explains an event's reads in a group of cells."""
+"""How well each shape of Psi, at each coverage rate, explains an event's reads in a group of cells.
+
+This is equation 3 of docs/model.md.
+"""
 
 from typing import NamedTuple
 
@@ -12,6 +15,7 @@ from scsplice._math.molecules.likelihood import MAX_MOLECULES, Tables, tabulate
 # ratios, since real expression fits no family well.
 _MOST_CELLS_FOR_DEPTH, _MOST_CELLS_FOR_RATIO = 100, 1000
 _MOST_DOUBLINGS = 5
+_NO_MASK = np.empty(0, bool)
 
 
 class Ladder(NamedTuple):
@@ -21,9 +25,11 @@ class Ladder(NamedTuple):
     deepest: np.ndarray  # For each rung of the cells, the depth I/nI + E/nE to which deeper ones are scaled
     rates: np.ndarray
 
-    def tables(self, amplification: float | None, junctions: tuple[int, int], most: float = np.inf) -> Tables:
+    def tables(
+        self, amplification: float | None, junctions: tuple[int, int], most: float = np.inf, seen_twice: float = 0
+    ) -> Tables:
         """Tabulate the likelihood on every rung."""
-        return tabulate(self.rates, amplification, junctions, min(most, self.deepest[-1] * max(junctions)))
+        return tabulate(self.rates, amplification, junctions, min(most, self.deepest[-1] * max(junctions)), seen_twice)
 
 
 def ladder(cell_rates: np.ndarray, log2_steps: np.ndarray) -> Ladder:
@@ -44,21 +50,24 @@ def likelihoods(
     tables: Tables,
     log_prior: np.ndarray,
     *,
-    by_step: bool,
+    by_step: bool = False,
+    unmasked: np.ndarray = _NO_MASK,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the `chosen` events' likelihoods (events x groups x steps x shapes), and the log of their unit.
 
-    Without `by_step` there is one step, the mixture of all under `log_prior`.
+    Without `by_step` there is one step, the mixture of all under `log_prior`. Masked entries lend their depth
+    alone: without it, the deep ones that a filter keeps would pass for single, much amplified molecules.
     """
     n_rungs = len(steps.deepest)
     sizes = np.bincount((codes + 1) * n_rungs + steps.rung, minlength=(n_groups + 1) * n_rungs)[n_rungs:]
     sizes = sizes.reshape(n_groups, n_rungs).astype(np.float32)
-    return _likelihoods(block, chosen, codes, sizes, steps, tables, log_prior, by_step)
+    return _likelihoods(block, unmasked, chosen, codes, sizes, steps, tables, log_prior, by_step)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _likelihoods(
     block: Block,
+    unmasked: np.ndarray,
     chosen: np.ndarray,
     codes: np.ndarray,
     sizes: np.ndarray,
@@ -72,10 +81,13 @@ def _likelihoods(
     peaks = np.empty((len(chosen), n_groups))
     fits = np.empty((len(log_prior), n_shapes), np.float32)
     tally, psi_sum = np.zeros((n_groups, n_rungs * n_pairs), np.float32), np.zeros(n_groups)
+    judged = np.zeros_like(tally) if len(unmasked) else tally
     for at, event in enumerate(chosen):
-        _tally(block, event, codes, steps, tables, tally, psi_sum)
+        if len(unmasked):
+            _tally(block, unmasked, event, codes, steps, tables, judged, psi_sum)
+        _tally(block, unmasked[:0], event, codes, steps, tables, tally, psi_sum)
         for group in range(n_groups):
-            _fit(tally[group], psi_sum[group], sizes[group], tables, log_prior, fits)
+            _fit(tally[group], judged[group], psi_sum[group], sizes[group], tables, log_prior, fits)
             best = _largest(fits.ravel())
             for step in range(len(fits)):
                 of_shapes, into = fits[step], found[at, group, step * by_step]
@@ -105,16 +117,23 @@ def _rough_exp(negative: np.float32) -> np.float32:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _tally(
-    block: Block, event: int, codes: np.ndarray, steps: Ladder, tables: Tables, tally: np.ndarray, psi_sum: np.ndarray
+    block: Block,
+    only: np.ndarray,
+    event: int,
+    codes: np.ndarray,
+    steps: Ladder,
+    tables: Tables,
+    tally: np.ndarray,
+    psi_sum: np.ndarray,
 ) -> None:
-    """Count an event's cells by group, rung and pair of bins."""
+    """Count an event's cells by group, rung and pair of bins; `only` the flagged entries, if there are flags."""
     tally.fill(0)
     psi_sum.fill(0)
     n_bins, last = tables.of_level.shape[2], len(tables.bin_of) - 1
     per_inclusion, per_exclusion = 1 / block.n_inclusion[event], 1 / block.n_exclusion[event]
     for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
         group, rung = codes[np.uint32(block.cells[entry])], steps.rung[np.uint32(block.cells[entry])]
-        if group < 0:
+        if group < 0 or (len(only) and not only[entry]):
             continue
         included, skipped = int(block.inclusion[entry]), int(block.exclusion[entry])
         depth = included * per_inclusion + skipped * per_exclusion
@@ -128,9 +147,15 @@ def _tally(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _fit(
-    tally: np.ndarray, psi_sum: float, sizes: np.ndarray, tables: Tables, log_prior: np.ndarray, fits: np.ndarray
+    tally: np.ndarray,
+    judged: np.ndarray,
+    psi_sum: float,
+    sizes: np.ndarray,
+    tables: Tables,
+    log_prior: np.ndarray,
+    fits: np.ndarray,
 ) -> None:
-    """Fill `fits`. At each step, the depths choose the expression, and then the ratios judge the shapes."""
+    """Fill `fits`. At each step, the depths choose the expression, and then the `judged` ratios rate the shapes."""
     (_, n_means, n_levels, n_expressions), n_pairs = tables.of_level.shape, len(tables.level_of)
     seen_rung, seen_pair, n_seen, n_cells = np.empty(len(tally), np.int64), np.empty(len(tally), np.int64), 0, 0.0
     by_level = np.zeros((len(sizes), n_levels), np.float32)
@@ -165,7 +190,7 @@ def _fit(
         of_shapes = fits[step]
         of_shapes.fill(log_prior[step] + peak + np.log(total / n_expressions) - 1)
         for at in range(n_seen):
-            at_pair = tally[seen_rung[at] * n_pairs + seen_pair[at]] * ratio_weight
+            at_pair = judged[seen_rung[at] * n_pairs + seen_pair[at]] * ratio_weight
             row = tables.of_pair[seen_rung[at] + step, tables.coarse_of[best], seen_pair[at]]
             for shape in range(len(of_shapes)):
                 of_shapes[shape] += at_pair * row[shape]

@@ -1,4 +1,4 @@
-"""Tables of the probability of a cell's reads.
+"""Tables of the probability of a cell's reads (equations 1 and 2 of docs/model.md).
 
 A cell captures Poisson numbers of including and skipping molecules, whose sum has a Gamma or log-normal mean
 (the event's *expression*) and whose ratio follows a Beta distribution (its *shape*). PCR multiplies each molecule by a
@@ -33,6 +33,7 @@ _MOLECULES = np.r_[np.arange(16), np.round(2 ** np.arange(4, 10.1, 0.25))]
 _LOG_READS = np.arange(-10, 16, 0.1)
 # No shape may rule out an observation altogether: real data hold a few mismapped reads.
 _STRAY = 1e-4
+_MOST_TWICE = 0.97  # So that an odd count is never ruled out
 
 
 class Tables(NamedTuple):
@@ -45,10 +46,13 @@ class Tables(NamedTuple):
     of_pair: np.ndarray  # rate x coarse expression x pair x shape, given the pair's level
 
 
-def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[int, int], most: float) -> Tables:
+def tabulate(
+    rates: np.ndarray, amplification: float | None, junctions: tuple[int, int], most: float, seen_twice: float = 0
+) -> Tables:
     """Tabulate for events with `junctions` = (nI, nE) and counts up to `most`.
 
-    `amplification` is the coefficient of variation of a molecule's copies, or None where counts are molecules.
+    `amplification` is the coefficient of variation of a molecule's copies, or None where counts are UMIs, of which a
+    share `seen_twice` on one junction of an isoform are on its other too.
     """
     edges = np.r_[0, 1, 2, 3, 4, 6, 9, 2 ** np.arange(4, np.log2(np.clip(most, 16, 2**20)) + 0.01)].astype(int)
     bin_of = np.searchsorted(edges, np.arange(edges[-1] + 1), side="right") - 1
@@ -57,16 +61,18 @@ def tabulate(rates: np.ndarray, amplification: float | None, junctions: tuple[in
     level_of = bin_of[np.minimum(np.ceil(depth).astype(int), edges[-1])]
     in_level = np.eye(len(edges), dtype=np.float32)[level_of]
 
-    captured = _captured()
     fine, coarse = _expression(_FINE_LOG2), _expression(_COARSE_LOG2)
     rough, shapes = _beta(_ROUGH_MEANS, 3), _beta(SHAPE_MEAN, SHAPE_CONCENTRATION)
     of_level = np.empty((len(rates), len(_ROUGH_MEANS), len(edges), len(fine)), np.float32)
     of_pair = np.empty((len(rates), len(coarse), len(level_of), len(shapes)), np.float32)
     for at, rate in enumerate(rates):
         included, skipped = (
-            (molecules @ _reads(edges, rate * n, amplification) + 1e-12).astype(np.float32)
-            for molecules, n in zip((captured, captured[:, ::-1]), junctions, strict=True)
+            _umis(edges, n, seen_twice)
+            if amplification is None
+            else _captured() @ _reads(edges, rate * n, amplification)
+            for n in junctions
         )
+        included, skipped = ((each + 1e-12).astype(np.float32) for each in (included, skipped[:, ::-1]))
         pairs = (included[..., None] * skipped[..., None, :]).reshape(len(_LAMBDAS), len(_PSI), -1)
         of_level[at] = np.log(np.clip(np.tensordot(rough @ (pairs @ in_level), fine, axes=(0, 1)), 1e-7, 1))
         by_psi = np.tensordot(coarse, pairs, axes=1).swapaxes(1, 2)
@@ -92,15 +98,23 @@ def _masses(below: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _captured() -> np.ndarray:
-    """Return P(including molecules), lambda x Psi x molecules."""
-    return _masses(pdtr((_MOLECULES[1:] + _MOLECULES[:-1]) // 2, np.outer(_LAMBDAS, _PSI)[..., None]))
+def _captured(share: float = 1) -> np.ndarray:
+    """Return P(including molecules), lambda x Psi x molecules, or that of a share of them."""
+    return _masses(pdtr((_MOLECULES[1:] + _MOLECULES[:-1]) // 2, share * np.outer(_LAMBDAS, _PSI)[..., None]))
 
 
-def _reads(edges: np.ndarray, rate: float, amplification: float | None) -> np.ndarray:
+def _umis(edges: np.ndarray, n_junctions: int, seen_twice: float) -> np.ndarray:
+    """Return P(bin of including UMIs, summed over the junctions), lambda x Psi x bins."""
+    seen_twice = min(seen_twice, _MOST_TWICE) if n_junctions > 1 else 0
+    room = edges[1:] - 1 - n_junctions * _MOLECULES[:, None]  # What the molecules on all junctions leave in a bin
+    counts, at = np.unique(room.clip(-1), return_inverse=True)
+    once = n_junctions * (1 - seen_twice) * np.outer(_LAMBDAS, _PSI)[..., None]
+    fits = np.where(counts >= 0, pdtr(counts.clip(0), once), 0)[..., at]
+    return _masses(np.einsum("lpm,lpmb->lpb", _captured(seen_twice), fits))
+
+
+def _reads(edges: np.ndarray, rate: float, amplification: float) -> np.ndarray:
     """Return P(bin of reads), molecules x bins."""
-    if amplification is None:
-        return _masses((_MOLECULES[:, None] < edges[1:]).astype(float))
     # A sum of log-normal amplifications is close to log-normal; its reads are Poisson.
     variance = np.log1p(amplification**2 / _MOLECULES[1:, None])
     centre = np.log(rate * _MOLECULES[1:, None]) - variance / 2

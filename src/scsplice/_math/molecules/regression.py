@@ -1,261 +1,277 @@
-"""Logistic regression of mean Psi, one event at a time, on strata of cells that share a row of the design.
+"""Logistic regression of mean Psi on strata, one event at a time (equations 15 and 16 of docs/model.md).
 
 Models are compared by quasi-likelihood ratio. Unlike a score or Wald statistic, it keeps its tails when Psi is
 near 0 or 1 and a group is small.
 """
 
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy.special import fdtrc
 
-from scsplice._core.block import Block
-from scsplice._math.molecules.weights import Levels, Weighted
+from scsplice._math.molecules.strata import Strata
 
 _TOLERANCE, _MOST_STEPS, _ALIASED = 1e-3, 40, 1e-9
-# The events with the largest bias also have the fewest molecules per read, so its typical size is too small a guard.
-_BIAS_TAILS = 1.5
+_LONGEST_STEP, _LARGEST_LOGIT = 5.0, 30.0
+# Towards a mean of exactly 0 or 1, a step gains 2 (1 - 1/e) times what Newton expects, and should be far longer.
+_GAIN_AT_EDGE, _STRIDE_AT_EDGE = 1.264, 4.0
+_SQUEEZE = 0.05
+_CORRECTED_UP_TO = 4.0  # Few molecules inflate the bulk of the statistic, but not its far tail.
 
 
-class Strata(NamedTuple):
-    """Each event's observed strata, laid out as CSR."""
+class Term(NamedTuple):
+    """Coefficients of which each stratum takes one, its `level`, multiplied by its `value`."""
 
-    indptr: np.ndarray
-    stratum: np.ndarray
-    size: np.ndarray
-    psi: np.ndarray
-    shielded: np.ndarray
+    level: np.ndarray
+    value: np.ndarray | float = 1.0
+    mean: int = -1  # The column of `Strata.means` that multiplies the value too, if any
+    is_random: bool = False  # The coefficients are standard normal, so `value` is the effect's standard deviation.
+
+    @property
+    def width(self) -> int:
+        """Return the number of coefficients."""
+        return int(self.level.max()) + 1
 
 
 class Design(NamedTuple):
-    """Nested models: model `m` has the first `stops[m]` columns, of which the first is the intercept."""
+    """Nested models. The first has the `null` terms, which must span a constant; each later one adds some terms."""
 
-    matrix: np.ndarray  # strata x columns
-    stops: np.ndarray
-    profiles: np.ndarray  # Values of the columns past `stops[0]` at which to predict Psi
+    null: tuple[Term, ...]
+    added: tuple[tuple[Term, ...], ...]
+    profiles: np.ndarray  # Points at which to predict Psi x coefficients of the added terms
+
+    def adjusted(self, *terms: Term) -> "Design":
+        """Add terms to all models."""
+        return self._replace(null=(*terms, *self.null))
+
+    def last(self) -> "Design":
+        """Return the last model alone."""
+        return Design((*self.null, *chain(*self.added)), (), np.empty((0, 0)))
 
 
 class Fit(NamedTuple):
     """A row per event."""
 
-    deviance: np.ndarray  # events x models
-    rank: np.ndarray  # events x models
+    deviance: np.ndarray  # events x models, with the random effects' penalty
+    rank: np.ndarray  # events x models: the fixed coefficients that can be estimated
     n_strata: np.ndarray
+    pearson: np.ndarray  # The last model's chi-squared
     psi: np.ndarray  # events x profiles: the last model's mean, were all cells at that profile
-    whitened: np.ndarray  # events x profiles x columns: squared lengths are variances over Psi (1 - Psi)
+    whitened: np.ndarray  # events x profiles x coefficients: squared lengths are variances over Psi (1 - Psi)
 
     def size(self) -> np.ndarray:
         """Return the independent draws that each prediction is worth."""
-        return 1 / np.maximum((self.whitened**2).sum(axis=-1), 1e-300)
-
-    def test(self, model: int, df: np.ndarray, dispersion: np.ndarray | float = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return the F statistic and p-value of a model against the first; `df` is that of the dispersion."""
-        added = np.where(self.rank[:, model] > self.rank[:, 0], self.rank[:, model] - self.rank[:, 0], np.nan)
-        statistic = np.maximum(self.deviance[:, 0] - self.deviance[:, model], 0) / added / dispersion
-        return statistic, np.maximum(fdtrc(added, df, statistic), np.finfo(float).tiny)
+        return 1 / np.maximum(np.einsum("epc,epc->ep", self.whitened, self.whitened), 1e-300)
 
 
-def strata_of_levels(size: np.ndarray, psi: np.ndarray, shielded: np.ndarray) -> Strata:
-    """Make each level of events x levels arrays a stratum."""
-    n_events, n_levels = size.shape
-    stratum = np.tile(np.arange(n_levels), n_events)
-    return Strata(np.arange(n_events + 1) * n_levels, stratum, size.ravel(), psi.ravel(), shielded.ravel())
+class Tested(NamedTuple):
+    """A fit, with each event's dispersion and the degrees of freedom behind it."""
+
+    fit: Fit
+    df: np.ndarray
+    dispersion: np.ndarray | float = 1.0
+    correction: np.ndarray | float = 1.0  # For few molecules
+
+    def test(self, model: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Return the F statistic and p-value of a model against the first (equation 16)."""
+        added = self.fit.rank[:, model] - self.fit.rank[:, 0]
+        added = np.where((added > 0) & (self.df > 0), added, np.nan)
+        statistic = np.maximum(self.fit.deviance[:, 0] - self.fit.deviance[:, model], 0) / added / self.dispersion
+        statistic -= (1 - 1 / self.correction) * np.minimum(statistic, _CORRECTED_UP_TO)
+        return statistic, np.maximum(fdtrc(added, self.df, statistic), np.finfo(float).tiny)
 
 
-def strata_of_cells(block: Block, weighted: Weighted, levels: Levels, stratum: np.ndarray, level: np.ndarray) -> Strata:
-    """Sum entries into strata, given each cell's `stratum` and each stratum's `level`."""
-    indptr, found, weight, weighted_psi = _stratum_sums(block, weighted, stratum, len(level))
-    place = np.repeat(np.arange(len(block.events)), np.diff(indptr)), level[found]
-    psi = np.clip(weighted_psi / weight, 0, 1)
-    return Strata(indptr, found, weight * levels.worth[place], psi, levels.shielded[place])
+class _Matrix(NamedTuple):
+    """A design as the kernel takes it: a sparse matrix with one entry for each stratum and term."""
+
+    column: np.ndarray  # strata x terms
+    value: np.ndarray  # strata x terms
+    mean: np.ndarray  # For each term
+    penalty: np.ndarray  # For each column
+    n_terms: np.ndarray  # For each model
+    n_columns: np.ndarray  # For each model
+    profiles: np.ndarray
 
 
-def fit(strata: Strata, design: Design, isoform_bias: float, use: np.ndarray | None = None) -> Fit:
-    """Fit the models to the flagged strata.
+def fit(strata: Strata, design: Design) -> Fit:
+    """Maximise each model's penalised quasi-likelihood (equation 15)."""
+    # With the widest term first, its block of the information is diagonal and costs nothing to factor.
+    terms = [*sorted(design.null, key=lambda term: -term.width), *chain(*design.added)]
+    widths = [term.width for term in terms]
+    starts, n_terms = np.cumsum([0, *widths]), np.cumsum([len(design.null), *map(len, design.added)])
+    matrix = _Matrix(
+        column=np.column_stack([term.level + starts[at] for at, term in enumerate(terms)]).astype(np.uint32),
+        value=np.column_stack([term.value * np.ones(len(term.level)) for term in terms]),
+        mean=np.array([term.mean for term in terms]),
+        penalty=np.repeat([float(term.is_random) for term in terms], widths),
+        n_terms=n_terms,
+        n_columns=starts[n_terms],
+        profiles=np.ascontiguousarray(design.profiles, float),
+    )
+    return Fit(*_fit_all(strata, matrix))
 
-    Each event's isoform bias is a random effect. Without it, a change in expression would pass for one in Psi.
+
+def fit_linear(strata: Strata, design: Design) -> Fit:
+    """Fit models that are additive in Psi, not in its logit, for their deviances alone.
+
+    Psi is squeezed towards one half, where the logit is straight, and the sizes grow to keep each mean's precision.
     """
-    size = strata.size if use is None else strata.size * use
-    bias = strata.shielded * isoform_bias * _BIAS_TAILS
-    n_rows, width = len(design.matrix), design.matrix.shape[1] + 1
-    shapes: tuple[Any, ...] = ((n_rows, width), n_rows, n_rows, n_rows, width, width, (width, width))
-    room = _Event._make([*map(np.empty, shapes), np.empty(width, bool)])
-    return Fit(*_fit_all(strata._replace(size=size, shielded=bias), design, room))
-
-
-@njit(cache=True, nogil=True)
-def _stratum_sums(block: Block, weighted: Weighted, stratum: np.ndarray, n_strata: int) -> tuple[np.ndarray, ...]:
-    most = min(len(block.cells), len(block.events) * n_strata)
-    indptr, found = np.zeros(len(block.indptr), np.int64), np.empty(most, np.int64)
-    weight, weighted_psi, place, n = np.zeros(most), np.zeros(most), np.full(n_strata, -1), 0
-    for event in range(len(block.events)):
-        for entry in range(np.uint64(block.indptr[event]), np.uint64(block.indptr[event + 1])):
-            own = stratum[np.uint32(block.cells[entry])]
-            if place[own] < indptr[event]:
-                place[own], found[n] = n, own
-                n += 1
-            weight[place[own]] += weighted.weight[entry]
-            weighted_psi[place[own]] += weighted.weighted_psi[entry]
-        indptr[event + 1] = n
-    return indptr, found[:n], weight[:n], weighted_psi[:n]
-
-
-class _Event(NamedTuple):
-    """Room for one event's regression. Column 0 of `rows` is the scaled bias, whose coefficient is standard normal."""
-
-    rows: np.ndarray
-    size: np.ndarray
-    psi: np.ndarray
-    fitted: np.ndarray
-    beta: np.ndarray
-    vector: np.ndarray
-    factor: np.ndarray  # Of the information, by Cholesky; the diagonal holds reciprocals, and 0 for idle columns
-    active: np.ndarray
+    steadied = (strata.size * strata.psi + 1) / (strata.size + 2)
+    slope = 4 * _SQUEEZE * steadied * (1 - steadied)  # Of the new logit against the old, by which random effects shrink
+    means, null = [strata.means], []
+    for term in design.null:
+        if term.is_random:
+            means.append(slope * (strata.means[:, term.mean] if term.mean >= 0 else 1))
+        null.append(term._replace(mean=strata.means.shape[1] + len(means) - 2) if term.is_random else term)
+    psi, size = 0.5 + _SQUEEZE * (strata.psi - 0.5), strata.size / (_SQUEEZE * slope)
+    return fit(strata._replace(psi=psi, size=size, means=np.column_stack(means)), design._replace(null=tuple(null)))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _fit_all(strata: Strata, design: Design, room: _Event) -> tuple[np.ndarray, ...]:
-    n_events, n_profiles, width, tested = (
-        len(strata.indptr) - 1,
-        len(design.profiles),
-        len(room.beta),
-        design.stops[0] + 1,
-    )
-    deviance, rank = np.zeros((n_events, len(design.stops))), np.zeros((n_events, len(design.stops)), np.int64)
+def _fit_all(strata: Strata, matrix: _Matrix) -> tuple[np.ndarray, ...]:
+    """The steps are inner functions, which numba inlines: passing so many arrays would cost more than their work."""
+    n_events, n_models, n_profiles = len(strata.n_strata), len(matrix.n_terms), len(matrix.profiles)
+    (n_possible, all_terms), all_columns, null_columns = matrix.column.shape, len(matrix.penalty), matrix.n_columns[0]
+    deviance, rank = np.zeros((n_events, n_models)), np.zeros((n_events, n_models), np.int64)
     n_strata, predicted = np.zeros(n_events, np.int64), np.full((n_events, n_profiles), np.nan)
-    whitened, centre = np.zeros((n_events, n_profiles, width)), np.empty(width)
-    rows, size, psi, fitted, beta, vector, _, active = room
+    whitened, pearson, penalty = np.zeros((n_events, n_profiles, all_columns)), np.zeros(n_events), matrix.penalty
+
+    # One event's regression. Its coefficients are added to the logit of its overall mean.
+    column, value = np.empty((n_possible, all_terms), np.uint32), np.empty((n_possible, all_terms))
+    size, psi, fitted = np.empty(n_possible), np.empty(n_possible), np.empty(n_possible)
+    beta, vector, centre = np.empty(all_columns), np.empty(all_columns), np.empty(all_columns)
+    factor = np.empty((all_columns, all_columns))  # Cholesky's upper one; the diagonal holds reciprocals, or 0 if idle
+    alone, active = np.empty(all_columns), np.empty(all_columns, np.bool_)
+
+    def linearise(n: int, n_terms: int, width: int) -> None:
+        """Put the gradient in `vector`, and factor the information. A column that adds nothing idles."""
+        for own in range(width):
+            for later in range(own, width):
+                factor[own, later] = 0
+            factor[own, own], vector[own] = penalty[own], -penalty[own] * beta[own]
+        for row in range(n):
+            residual, information = size[row] * (psi[row] - fitted[row]), size[row] * fitted[row] * (1 - fitted[row])
+            for term in range(n_terms):
+                at, weighed = column[row, term], information * value[row, term]
+                vector[at] += residual * value[row, term]
+                for earlier in range(term + 1):
+                    factor[column[row, earlier], at] += weighed * value[row, earlier]
+        for own in range(width):
+            alone[own] = factor[own, own]
+        for own in range(width):
+            adds = active[own] and factor[own, own] > _ALIASED * alone[own]
+            factor[own, own] = 1 / np.sqrt(factor[own, own]) if adds else 0.0
+            for later in range(own + 1, width):
+                factor[own, later] *= factor[own, own]
+            for later in range(own + 1, width):
+                if factor[own, later] != 0:
+                    for last in range(later, width):
+                        factor[later, last] -= factor[own, later] * factor[own, last]
+
+    def whiten(width: int) -> None:
+        """Solve `factor.T @ x = vector` in place."""
+        for own in range(width):
+            vector[own] *= factor[own, own]
+            if vector[own] != 0:
+                for later in range(own + 1, width):
+                    vector[later] -= factor[own, later] * vector[own]
+
+    def effect(row: int, n_terms: int) -> float:
+        total = 0.0
+        for term in range(n_terms):
+            total += value[row, term] * beta[column[row, term]]
+        return total
+
+    def maximise(n: int, n_terms: int, width: int, offset: float, height: float) -> float:
+        """Climb from `beta`, whose quasi-likelihood is `height`, by Newton's method; return the maximum."""
+        stride = 1.0
+        for _ in range(_MOST_STEPS):
+            linearise(n, n_terms, width)
+            whiten(width)
+            gain, longest = 0.0, 0.0
+            for own in range(width - 1, -1, -1):
+                gain += vector[own] ** 2 / 2
+                for later in range(own + 1, width):
+                    vector[own] -= factor[own, later] * vector[later]
+                vector[own] *= factor[own, own]
+                longest = max(longest, abs(vector[own]))
+            length, taken, trial = min(stride, _LONGEST_STEP / longest), 0.0, -np.inf
+            while not trial >= height - 1e-7 and length > 1e-9:
+                trial = 0.0
+                for own in range(width):
+                    beta[own] += (length - taken) * vector[own]
+                    trial -= penalty[own] * beta[own] ** 2 / 2
+                taken, length = length, length / 2
+                for row in range(n):
+                    logit = min(max(offset + effect(row, n_terms), -_LARGEST_LOGIT), _LARGEST_LOGIT)
+                    fitted[row] = 1 / (1 + np.exp(-logit))
+                    trial += size[row] * (np.log(fitted[row]) - (1 - psi[row]) * logit)
+            stride = _STRIDE_AT_EDGE if abs((trial - height) / gain - _GAIN_AT_EDGE) < 0.03 else 1.0
+            height = trial if taken else height
+            if gain < _TOLERANCE:
+                break
+        return height
+
+    stop = 0
     for event in range(n_events):
-        n, total, mean, saturated = 0, 0.0, 0.0, 0.0
-        for column in range(width):
-            centre[column], beta[column], active[column] = 0, 0, True
-        for entry in range(strata.indptr[event], strata.indptr[event + 1]):
-            if strata.size[entry] > 0:
-                size[n], psi[n] = strata.size[entry], strata.psi[entry]
-                for column in range(width):
-                    value = design.matrix[strata.stratum[entry], column - 1] if column else strata.shielded[entry]
-                    rows[n, column] = value
-                    centre[column] += size[n] * value
-                if 0 < psi[n] < 1:
-                    saturated += size[n] * (psi[n] * np.log(psi[n]) + (1 - psi[n]) * np.log(1 - psi[n]))
-                total, mean, n = total + size[n], mean + size[n] * psi[n], n + 1
+        start, stop, n = stop, stop + strata.n_strata[event], strata.n_strata[event]
         n_strata[event] = n
         if n == 0:
             continue
+        total, mean, saturated = 0.0, 0.0, 0.0
+        for own in range(all_columns):
+            centre[own], beta[own], active[own] = 0, 0, True
+        for row in range(n):
+            size[row], psi[row], stratum = (
+                strata.size[start + row],
+                strata.psi[start + row],
+                strata.stratum[start + row],
+            )
+            for term in range(all_terms):
+                times = strata.means[start + row, matrix.mean[term]] if matrix.mean[term] >= 0 else 1.0
+                column[row, term], value[row, term] = matrix.column[stratum, term], matrix.value[stratum, term] * times
+                centre[column[row, term]] += size[row] * value[row, term]
+            if 0 < psi[row] < 1:
+                saturated += size[row] * (psi[row] * np.log(psi[row]) + (1 - psi[row]) * np.log(1 - psi[row]))
+            total, mean = total + size[row], mean + size[row] * psi[row]
         mean = min(max(mean / total, 1e-12), 1 - 1e-12)
+        offset, deviation = np.log(mean / (1 - mean)), np.sqrt(mean * (1 - mean))
 
         # At the overall mean, find the columns that this event can estimate, and each prediction's precision.
         for row in range(n):
             fitted[row] = mean
-        beta[1], deviation = np.log(mean / (1 - mean)), np.sqrt(mean * (1 - mean))
-        _linearise(room, n, width)
-        for column in range(width):
-            active[column] = room.factor[column, column] > 0
+        linearise(n, all_terms, all_columns)
+        for own in range(all_columns):
+            active[own] = factor[own, own] > 0
         for profile in range(n_profiles):
-            for column in range(width):
-                at_profile = design.profiles[profile, column - tested] if column >= tested else centre[column] / total
-                vector[column] = at_profile * deviation
-            _forward(room, width)
-            for column in range(width):
-                whitened[event, profile, column] = vector[column]
+            for own in range(all_columns):
+                at_profile = (
+                    matrix.profiles[profile, own - null_columns] if own >= null_columns else centre[own] / total
+                )
+                vector[own] = at_profile * deviation
+            whiten(all_columns)
+            for own in range(all_columns):
+                whitened[event, profile, own] = vector[own]
 
-        fit = total * (mean * beta[1] + np.log(1 - mean))
-        for model in range(len(design.stops)):
-            fit = _maximise(room, n, design.stops[model] + 1, fit)
-            deviance[event, model] = 2 * (saturated - fit)
-            for column in range(1, design.stops[model] + 1):
-                rank[event, model] += active[column]
+        height = total * (mean * offset + np.log(1 - mean))
+        for model in range(n_models):
+            height = maximise(n, matrix.n_terms[model], matrix.n_columns[model], offset, height)
+            deviance[event, model] = 2 * (saturated - height)
+            for own in range(matrix.n_columns[model]):
+                rank[event, model] += active[own] and penalty[own] == 0
 
         for row in range(n):
-            logit = 0.0
-            for column in range(tested):
-                logit += rows[row, column] * beta[column]
-            fitted[row] = np.exp(-logit)
+            pearson[event] += size[row] * (psi[row] - fitted[row]) ** 2 / (fitted[row] * (1 - fitted[row]))
+        for row in range(n if n_profiles else 0):
+            fitted[row] = np.exp(-offset - effect(row, matrix.n_terms[0]))
         for profile in range(n_profiles):
             shift, included = 0.0, 0.0
-            for column in range(tested, width):
-                shift += design.profiles[profile, column - tested] * beta[column]
+            for own in range(null_columns, all_columns):
+                shift += matrix.profiles[profile, own - null_columns] * beta[own]
             odds_factor = np.exp(-shift)
             for row in range(n):
                 included += size[row] / (1 + fitted[row] * odds_factor)
             predicted[event, profile] = included / total
-    return deviance, rank, n_strata, predicted, whitened
-
-
-# These helpers allocate nothing, and counting references to their arrays would cost more than their work.
-_helper = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-
-
-@_helper
-def _maximise(room: _Event, n: int, width: int, fit: float) -> float:
-    """Climb from `beta`, whose quasi-likelihood is `fit`, by Newton's method; return the maximum."""
-    rows, size, psi, fitted, beta, step, factor, _active = room
-    stride = 1.0
-    for _ in range(_MOST_STEPS):
-        _linearise(room, n, width)
-        _forward(room, width)
-        gain, longest = 0.0, 0.0
-        for column in range(width - 1, -1, -1):
-            gain += step[column] ** 2 / 2
-            for later in range(column + 1, width):
-                step[column] -= factor[later, column] * step[later]
-            step[column] *= factor[column, column]
-            longest = max(longest, abs(step[column]))
-        length, taken, trial = min(stride, 5 / longest), 0.0, -np.inf
-        while not trial >= fit - 1e-7 and length > 1e-9:
-            for column in range(width):
-                beta[column] += (length - taken) * step[column]
-            trial, taken, length = -(beta[0] ** 2) / 2, length, length / 2
-            for row in range(n):
-                logit = 0.0
-                for column in range(width):
-                    logit += rows[row, column] * beta[column]
-                logit = min(max(logit, -30.0), 30.0)
-                fitted[row] = 1 / (1 + np.exp(-logit))
-                trial += size[row] * (np.log(fitted[row]) - (1 - psi[row]) * logit)
-        # Towards a mean of exactly 0 or 1, a step gains a quarter more than expected, and should be far longer.
-        stride = 4.0 if abs((trial - fit) / gain - 1.264) < 0.03 else 1.0
-        fit = trial if taken else fit
-        if gain < _TOLERANCE:
-            break
-    return fit
-
-
-@_helper
-def _linearise(room: _Event, n: int, width: int) -> None:
-    """Put the gradient in `vector`, and factor the information. A column that adds nothing to earlier ones idles."""
-    rows, size, psi, fitted, beta, gradient, factor, active = room
-    for column in range(width):
-        gradient[column] = 0
-        for earlier in range(column + 1):
-            factor[column, earlier] = 0
-    factor[0, 0], gradient[0] = 1, -beta[0]
-    for row in range(n):
-        residual, information = size[row] * (psi[row] - fitted[row]), size[row] * fitted[row] * (1 - fitted[row])
-        for column in range(width):
-            value = rows[row, column]
-            if value != 0:
-                gradient[column] += residual * value
-                for earlier in range(column + 1):
-                    factor[column, earlier] += information * value * rows[row, earlier]
-    for column in range(width):
-        alone = factor[column, column]
-        for other in range(column + 1):
-            rest = factor[column, other]
-            for earlier in range(other):
-                rest -= factor[column, earlier] * factor[other, earlier]
-            if other < column:
-                factor[column, other] = rest * factor[other, other]
-            else:
-                factor[column, column] = 1 / np.sqrt(rest) if active[column] and rest > _ALIASED * alone else 0
-
-
-@_helper
-def _forward(room: _Event, width: int) -> None:
-    """Solve `factor @ x = vector` in place."""
-    for column in range(width):
-        rest = room.vector[column]
-        for earlier in range(column):
-            rest -= room.factor[column, earlier] * room.vector[earlier]
-        room.vector[column] = rest * room.factor[column, column]
+    return deviance, rank, n_strata, pearson, predicted, whitened

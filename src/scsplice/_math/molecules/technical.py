@@ -1,6 +1,6 @@
-"""The technical parameters, fitted to the counts of a few hundred events."""
+"""The technical parameters, fitted to the counts of a few hundred events. Equations are those of docs/model.md."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -13,6 +13,7 @@ _AMPLIFICATIONS = np.array([0.45, 0.8, 1.4, 2.5])
 _FINE_AMPLIFICATIONS = np.geomspace(0.45, 2.5, 19)
 _LOG2_STEPS = np.arange(-7.0, 5.0)  # Around the first guess, which errs on the high side
 _LOG2_CENTRES = np.arange(-6, 3.01, 0.125)
+_LONE_QUANTILE = 0.35  # Of depth, as a first guess at one molecule's
 _LOG2_SPREADS = np.array([0.5, 0.7, 1.0, 1.3, 1.6])
 
 
@@ -23,6 +24,24 @@ class Technical(NamedTuple):
     amplification: float | None  # Coefficient of variation of a molecule's copies; None for UMIs
     event_spread: float  # Standard deviation, between events, of the log2 rate
     isoform_bias: float  # Root mean square log ratio between the rates of an event's two isoforms
+
+    def stored(self) -> dict[str, float | None]:
+        """Return all but the rates, under the names that files use."""
+        return {
+            "amplification": self.amplification,
+            "event_spread": self.event_spread,
+            "isoform_bias": self.isoform_bias,
+        }
+
+    @classmethod
+    def restore(cls, rates: np.ndarray, stored: dict[str, Any]) -> "Technical":
+        """Read what `stored` returned."""
+        return cls(
+            rates,
+            amplification=stored["amplification"],
+            event_spread=stored["event_spread"],
+            isoform_bias=stored["isoform_bias"],
+        )
 
     def kappa(self) -> np.ndarray:
         """Return each cell's kappa: a depth of t reads per junction is worth (t + kappa) / (1 + kappa) molecules."""
@@ -51,16 +70,14 @@ def step_weights(log2_steps: np.ndarray, centre: np.ndarray | float, spread: np.
 
 
 def fit_rate(sample: Block, relative: np.ndarray) -> RateFit:
-    """Maximise the marginal likelihood of events that share nI and nE, whatever their mix of shapes.
+    """Return posterior means from events that share nI and nE, whatever their mix of shapes (equation 5).
 
     Sampling noise shrinks as reads grow and biological spread does not, which tells the two apart.
     """
     from scipy.interpolate import CubicSpline
 
     junctions = int(sample.n_inclusion[0]), int(sample.n_exclusion[0])
-    guess = float(
-        np.quantile(sample.depth() / relative[sample.cells], 0.35)
-    )  # An observation has at least one molecule.
+    guess = float(np.quantile(sample.depth() / relative[sample.cells], _LONE_QUANTILE))
     ladder = evidence.ladder(guess * relative, _LOG2_STEPS)
     most = max(sample.inclusion.max(), sample.exclusion.max())
     events, one_group = np.arange(len(sample.events)), np.zeros(sample.n_cells, np.int32)

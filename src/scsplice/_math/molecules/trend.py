@@ -1,13 +1,13 @@
-"""Mean Psi along a numeric column, as a line and as a spline."""
+"""Mean Psi along a numeric column, as a line and as a spline (equation 21 of docs/model.md)."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from scsplice._math.molecules.regression import Design, Fit
+from scsplice._math.molecules.regression import Design, Term, Tested
 
 N_SEGMENTS = 6  # Each has its own dispersion.
-_N_BINS, _N_KNOTS = 8 * N_SEGMENTS, 5
+_N_BINS, N_KNOTS = 8 * N_SEGMENTS, 5
 _SUPPORTED_SIZE = 3
 _LINE_SHARE = 0.85  # Of the error rate, so that a steady trend pays little for the bends
 
@@ -45,30 +45,29 @@ def axis(values: np.ndarray) -> Axis:
     return Axis(bins, *(np.bincount(bins, each) / np.bincount(bins) for each in (places, values)))
 
 
-def design(along: Axis, bins: np.ndarray, covariates: np.ndarray) -> Design:
+def design(along: Axis, bins: np.ndarray, null: tuple[Term, ...], n_knots: int) -> Design:
     """Nest three models for strata in `bins`: flat, a line, and a natural cubic spline."""
     from scipy.interpolate import CubicSpline
 
-    bends = CubicSpline(np.linspace(0, 1, _N_KNOTS), np.eye(_N_KNOTS)[:, 1:-1], bc_type="natural")
-    profiles = np.ascontiguousarray(np.column_stack([along.place - 0.5, bends(along.place)]))
-    matrix = np.ascontiguousarray(np.column_stack([np.ones(len(bins)), covariates, profiles[bins]]))
-    flat = 1 + covariates.shape[1]
-    return Design(matrix, np.array([flat, flat + 1, matrix.shape[1]]), profiles)
+    bends = CubicSpline(np.linspace(0, 1, n_knots), np.eye(n_knots), bc_type="natural")(along.place)[:, 1:-1]
+    profiles = np.column_stack([along.place - 0.5, bends])
+    line, *curves = (Term(np.zeros_like(bins), values[bins]) for values in profiles.T)
+    return Design(null, ((line,), tuple(curves)), profiles)
 
 
-def curve(fit: Fit, observed: np.ndarray) -> np.ndarray:
-    """Return the spline (events x bins), NaN outside the `observed` bins' range and where it is a guess."""
+def curve(tested: Tested, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the spline (events x bins) and its sizes; NaN outside the `observed` bins, and where it is a guess."""
     inside = np.maximum.accumulate(observed, axis=1) & np.maximum.accumulate(observed[:, ::-1], axis=1)[:, ::-1]
-    return np.where(inside & (fit.size() >= _SUPPORTED_SIZE), fit.psi, np.nan)
+    size = np.minimum(tested.fit.size(), 1e12) / np.reshape(tested.dispersion, (-1, 1))
+    return np.where(inside & (size >= _SUPPORTED_SIZE), tested.fit.psi, np.nan), size
 
 
-def outcome(fit: Fit, observed: np.ndarray, df: np.ndarray) -> Trend:
+def outcome(tested: Tested, observed: np.ndarray) -> Trend:
     """Combine the line's test with the spline's by a weighted Simes rule."""
-    (_, of_line), (statistic, of_spline) = fit.test(1, df), fit.test(2, df)
+    (_, of_line), (statistic, of_spline) = tested.test(1), tested.test(2)
     pval = np.fmin(np.minimum(of_line / _LINE_SHARE, of_spline / (1 - _LINE_SHARE)), np.fmax(of_line, of_spline))
-    psi, events = curve(fit, observed), np.arange(len(df))
+    psi, events = curve(tested, observed)[0], np.arange(len(pval))
     first, last = np.isnan(psi).argmin(axis=1), -1 - np.isnan(psi)[:, ::-1].argmin(axis=1)
     score = np.fmax.reduce(psi, axis=1) - np.fmin.reduce(psi, axis=1)
-    return Trend(
-        score, psi[events, last] - psi[events, first], statistic, np.where(fit.deviance[:, 0] > 1e-6, pval, np.nan)
-    )
+    pval = np.where(tested.fit.deviance[:, 0] > 1e-6, pval, np.nan)
+    return Trend(score, psi[events, last] - psi[events, first], statistic, pval)

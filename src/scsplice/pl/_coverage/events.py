@@ -55,7 +55,7 @@ def binary_share(
         events, cells = measure_binary(adata)
     else:
         key = key or "binary_share"
-        store.find(adata, key, tool="binary_share")
+        store.find(data, key, tool="binary_share")
         events, cells = adata.varm[key], adata.obsm[key]
     table = (events if per == "event" else cells).dropna(subset="binary_share")
     if table.empty:

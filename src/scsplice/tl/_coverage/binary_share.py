@@ -6,13 +6,12 @@ from anndata import AnnData
 
 from scsplice._core import resolve, store
 from scsplice._core.block import Block
+from scsplice._core.criteria import binary_limits, is_intermediate
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import logger
 from scsplice._core.resolve import Data
-from scsplice._math.selection import binary_limits, is_intermediate, share
-from scsplice._math.summaries import summarise_all
-from scsplice._math.totals import block_totals, combine
+from scsplice._math.summaries import Summary, joined, share, summarise_all, summarise_cells
 
 
 @shared_params
@@ -64,7 +63,7 @@ def binary_share(
     events, cells = measure_binary(adata, intermediate=intermediate, tolerance=tolerance, mask=mask)
     params = {"intermediate": intermediate, "tolerance": tolerance, "mask": mask}
     overall = {str(name): values.to_numpy() for name, values in events.items()}
-    store.write(adata, key_added, tool="binary_share", params=params, rank_by=["-binary_share"], overall=overall)
+    store.write(data, key_added, tool="binary_share", params=params, rank_by=["-binary_share"], overall=overall)
     adata.obsm[key_added] = cells
     logger.info(
         f"Binary share against coverage, over {events['binary_share'].count():,} intermediate events: "
@@ -86,28 +85,28 @@ def measure_binary(
     observations = Observations(adata, mask=mask, cells=cells)
     n_cells = adata.n_obs if cells is None else cells.sum()
 
-    def kernel(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        summary = summarise_all(block)
+    def kernel(block: Block) -> tuple[Summary, np.ndarray]:
+        summary = summarise_all(block, *limits)
         chosen = is_intermediate(summary.mean(summary.psi_sum), intermediate)
         of_chosen = block.select(block.per_entry(chosen))
-        return block_totals(block, *limits, 0.0)[0], block_totals(of_chosen, *limits, 0.0)[1]
+        return summary, summarise_cells(of_chosen, *limits)
 
-    by_event, by_cell = combine(observations.each(kernel, "Binary share"))
-    mean_psi = share(by_event.psi_sum, by_event.n_observed)
+    by_event, by_cell = joined(observations.each(kernel, "Binary share"))
+    mean_psi = share(by_event.psi_sum, by_event.n_cells)
     chosen = is_intermediate(mean_psi, intermediate)
     if not chosen.any():
         raise ValueError(
             f"No event has a mean Psi between {intermediate:g} and {1 - intermediate:g}. Lower `intermediate`."
         )
     per_event = {
-        "binary_share": np.where(chosen, share(by_event.n_binary, by_event.n_observed), np.nan),
-        "observed_share": by_event.n_observed / n_cells,
+        "binary_share": np.where(chosen, share(by_event.n_binary, by_event.n_cells), np.nan),
+        "observed_share": by_event.n_cells / n_cells,
         "mean_psi": mean_psi,
-        "n_cells": by_event.n_observed.astype(np.int64),
+        "n_cells": by_event.n_cells.astype(np.int64),
     }
     per_cell = {
-        "binary_share": share(by_cell.n_binary, by_cell.n_observed),
-        "observed_share": by_cell.n_observed / chosen.sum(),
+        "binary_share": share(by_cell.n_binary, by_cell.n_cells),
+        "observed_share": by_cell.n_cells / chosen.sum(),
     }
     if observations.has_counts:
         per_event["mean_reads"] = by_event.reads / n_cells

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from scsplice._core import resolve
+from scsplice._core.criteria import binary_limits, is_intermediate
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.genes import match_genes
 from scsplice._core.messages import check_range, some
 from scsplice._core.resolve import Data
 from scsplice._math.burst_regression import MIN_EVENTS, r_squared_by_model
-from scsplice._math.selection import binary_limits, is_intermediate
 from scsplice._math.summaries import summarise
 from scsplice.pp._gene_molecules import gene_molecules
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from scsplice._core import keys, resolve
+from scsplice._core.criteria import is_common, is_intermediate
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.resolve import Data
-from scsplice._math.selection import group_sizes, is_common, is_intermediate, share
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import group_sizes, share, summarise
 
 
 @shared_params

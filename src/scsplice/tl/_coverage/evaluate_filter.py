@@ -8,20 +8,20 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from scsplice._core import keys, resolve, store
+from scsplice._core.criteria import is_common
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import some, warn
 from scsplice._core.resolve import Data, Groups
 from scsplice._math import fdr
 from scsplice._math.enrichment import enrichment
-from scsplice._math.selection import group_sizes, is_common, share
-from scsplice._math.summaries import summarise
+from scsplice._math.summaries import group_sizes, share, summarise
 
 
 @shared_params
 def evaluate_filter(
     data: Data,
-    key: str = "kruskal",
+    key: str | None = None,
     *,
     mask: str | Iterable[str] = keys.RELIABLE,
     groupby: str | None = None,
@@ -38,7 +38,8 @@ def evaluate_filter(
     ----------
     {data}
     key
-        The stored result of a test, such as `kruskal` or `autocorrelation`. Only its tested events count.
+        The stored result of a test. By default `differential` or, without it, the first test that is stored.
+        Only its tested events count.
     mask
         The filter's layer, or several to compare.
     groupby
@@ -67,17 +68,20 @@ def evaluate_filter(
     --------
     >>> mdata = sp.sim.simulate(n_cells=100, n_genes=60, n_groups=2, delta_psi=0.3, rng=0)
     >>> sp.tl.filter_reads(mdata)
-    >>> sp.tl.kruskal(mdata, "group")
+    >>> sp.tl.differential(mdata, "group")
     >>> sp.tl.evaluate_filter(mdata, mask="enough_reads", thresholds=[0.05, 0.01]).shape
     (2, 14)
     """
     adata, groups = resolve.splicing(data), resolve.groups(data, groupby)
-    record = store.find(adata, key)
+    key = key or store.main_test(adata)
+    record = store.find(data, key, with_cells=True)
     overall = store.tables(adata, key).get(None, pd.DataFrame())
+    if "within" in overall:
+        raise ValueError(f"The result {key!r} has several rows for each event. Run the test without `within`.")
     if field not in overall:
         raise ValueError(
             f"The result {key!r} has no {field!r} for each event, but {some(overall.columns, 10)}. "
-            "Give the `key` of a test such as `sp.tl.kruskal`, and one of its columns as `field`."
+            "Give the `key` of a test such as `sp.tl.differential`, and one of its columns as `field`."
         )
     tested = np.flatnonzero(overall[field].notna())
     if not len(tested):

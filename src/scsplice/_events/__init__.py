@@ -1,0 +1,1 @@
+"""What an event is: ids, rows, the genome axis, discovery, counting and loci."""

@@ -1,0 +1,1 @@
+"""Events from the counts of whole transcripts."""

@@ -1,0 +1,1 @@
+"""Count junctions in BAM files: `blocks` unpacks, `alignments` parses, `molecules` counts, `read` drives them."""

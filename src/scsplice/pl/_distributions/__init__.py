@@ -1,0 +1,1 @@
+"""Plots on modalities across groups (Song et al. 2017). Nothing in the core needs them."""

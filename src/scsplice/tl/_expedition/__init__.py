@@ -1,1 +1,0 @@
-"""The tools of Song et al. 2017 that follow on from modalities. Nothing in the core needs them."""
