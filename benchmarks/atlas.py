@@ -19,7 +19,8 @@ from scipy import sparse
 import scsplice as sp
 from scsplice._core.columns import lazy_counts
 from scsplice._core.container import new_mudata
-from scsplice._core.coordinates import describe_events, parse_junctions
+from scsplice._events.ids import parse_junctions
+from scsplice._events.rows import describe_events
 
 N_EVENTS, N_GROUPS, N_NEIGHBOURS, CHUNK = 20_000, 10, 15, 100
 TOOLS = {

@@ -10,7 +10,7 @@ from scipy import stats
 
 import scsplice as sp
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from plain_cells import follow, intermediate, spearman_pvalue, thin, two_groups
 
 TESTS = ["kruskal", "differential", "trend", "autocorrelation"]
@@ -127,7 +127,7 @@ def donors(rng):
         options = {"n_cells": 600, "n_groups": 2, "n_donors": 6, "donor_sd": donor_sd, "rng": rng}
         adata = sp.sim.simulate(n_genes=33_000, **options)["splicing"]
         sp.tl.differential(adata, "group", replicate="donor")
-        sp.tl.differential(adata, "group", key_added="by_cell")
+        sp.tl.differential(adata, "group", replicate=None, key_added="by_cell")
         null, naive = (adata.varm[key].loc[alternative(adata), "pval"].dropna() for key in ("differential", "by_cell"))
         adata = sp.sim.simulate(n_genes=4500, delta_psi=delta, **options)["splicing"]
         sp.tl.differential(adata, "group", replicate="donor")

@@ -17,7 +17,7 @@ from scipy import sparse
 
 import scsplice as sp
 from scsplice._core.container import new_mudata, storable
-from scsplice._core.coordinates import junction_ids
+from scsplice._events.ids import junction_ids
 
 TASIC = SHARED / "outrigger/tasic2016"
 N_GENES, N_EXONS, N_TRANSCRIPTS, JUNCTIONS_PER_GENE, N_CELLS = 25_000, 12, 5, 40, 100
@@ -25,7 +25,7 @@ N_GENES, N_EXONS, N_TRANSCRIPTS, JUNCTIONS_PER_GENE, N_CELLS = 25_000, 12, 5, 40
 
 def files_to_psi(files):
     mdata = sp.io.read_star(files, multimapped=True)
-    sp.pp.find_events(mdata, TASIC / "annotation.gtf", types=["SE", "MXE"])
+    sp.pp.find_events(mdata, TASIC / "annotation.gtf", method="outrigger", types=["SE", "MXE"])
     sp.tl.filter_junctions(mdata)
     return sp.get.psi(mdata, mask="compatible")
 

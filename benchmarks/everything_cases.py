@@ -37,19 +37,24 @@ READERS = {
     "io.read_psi": lambda on: call(on.table("psi")),
     "io.read_star": lambda on: call(on.star / "star"),
     "io.read_starsolo": lambda on: call(on.solo, expression=False),
+    "io.read_transcripts": lambda on: call(on.table("transcripts"), umi=True),
 }
 OTHER_IO = {
     "io.from_counts": lambda on: call(on.splicing.layers["inclusion"], on.splicing.layers["exclusion"]),
     "io.from_exons": lambda on: call(on.genes()["splicing"].var[["chrom", "strand", "exon_start", "exon_end"]]),
+    "io.from_junctions": lambda on: call(on.cells()["junctions"]),
     "io.from_psi": lambda on: call(on.psi),
     "io.from_qpcr": lambda on: call(24 - 8 * on.psi, 16 + 8 * on.psi),
+    "io.from_transcripts": lambda on: call(on.transcripts),
     "io.write_lazy": lambda on: call(on.cells(), on.new_path(".zarr")),
     "io.write_proteins": lambda on: call(on.genes("pp.annotate_proteins"), on.new_path(".fa")),
     "io.write_table": lambda on: call(on.psi, on.new_path(".csv")),
     "datasets.chen2016": lambda on: call(),
+    "datasets.lebrigand2020": lambda on: call(),
     "datasets.song2017": lambda on: call(),
 }
 ANNOTATORS = {
+    "pp.annotate_consequences": lambda on: call(on.genes(), annotation=on.gene_file("genes.gtf")),
     **on_genes("pp.annotate_conservation", "scores.bw"),
     **on_genes("pp.annotate_domains", "pfam", after="pp.annotate_proteins"),
     **on_genes("pp.annotate_gc", "genome.fa"),
@@ -73,14 +78,16 @@ ANNOTATORS = {
 TOOLS = {
     "concat": lambda on: call({"a": on.cells(), "b": on.cells()}),
     "pp.add_events": lambda on: call(on.cells(), on.splicing.var, replace=True),
+    "pp.attach": lambda on: call(on.cells(), on.cells()["rna"][::-1].copy()),
     "pp.find_events": lambda on: call(on.cells(), on.star / "genes.gtf"),
+    "pp.find_events, transcripts": lambda on: call(sp.io.from_transcripts(on.transcripts)),
     **on_cells("pp.calculate_qc_metrics pp.census pp.filter_events"),
     **on_cells("pp.gaussian_neighbors", n_neighbors=15),  # The default, half the cells, makes a quadratic graph.
     **on_cells("pp.coverage_rate", after="pp.census"),
     **on_cells("pp.pool tl.dataset_summary tl.kruskal tl.modality", "group"),
     # `modality` pays for the technical fit, which is stored once for all tools.
     **on_cells("tl.differential", "group", after="tl.fit_technical"),
-    **on_cells("tl.psix", after="tl.fit_technical"),
+    **on_cells("tl.power tl.psix", after="tl.fit_technical"),
     "tl.differential, replicates": lambda on: call(on.cells("tl.fit_technical"), "group", replicate="donor"),
     "tl.differential, covariate": lambda on: call(
         on.cells("tl.fit_technical"), "group", covariates="true_coverage_rate"
@@ -100,6 +107,10 @@ TOOLS = {
     **on_cells("tl.kmeans_outliers", "group", min_genes=10, n_starts=100),
     **on_cells("tl.modality_robustness tl.permuted_modalities", n_rounds=3, after="anchor"),
     **on_cells("tl.modules", after="tl.trend"),
+    "tl.regulators": lambda on: call(
+        on.cells("tl.fit_technical"), on.psi.columns[:100], on.simulated["rna"].var_names[:50], groupby="group"
+    ),
+    "tl.score_events": lambda on: call(on.cells("tl.fit_technical"), on.psi.columns[:100]),
     **on_cells("tl.trend", "pseudotime", after="tl.fit_technical"),
     **on_cells("tl.weighted_property", "charge", "group"),
 }
@@ -108,6 +119,7 @@ GETTERS = {
     "get.constitutive_exons": lambda on: call(on.cells(), on.star / "genes.gtf"),
     **on_cells("get.modality_by_expression get.modality_overlap get.switch_summary", after="anchor"),
     **on_cells("get.property_shifts pl.property_shifts", "charge", "0", "1", after="tl.weighted_property"),
+    **on_cells("get.markers", after="tl.differential"),
     **on_cells("get.psi"),
     **on_cells("get.results", "kruskal", after="tl.kruskal"),
     **on_event("get.sampling pl.sampling", after="tl.fit_technical"),
@@ -123,6 +135,8 @@ PLOTS = {
     **of_result("pl.evaluate_filter", "tl.evaluate_filter"),
     **of_result("pl.modality_robustness", "tl.modality_robustness"),
     **of_result("pl.permuted_modalities", "tl.permuted_modalities"),
+    **of_result("pl.pre_mrna", "sim.simulate_retention"),
+    **of_result("pl.power", "tl.power"),
     **of_result("pl.sweep_capture", "sim.sweep_capture"),
     **of_result("pl.sweep_error", "sim.sweep_error"),
     **of_result("pl.sweep_expression", "sim.sweep_expression"),
@@ -130,6 +144,7 @@ PLOTS = {
     **on_cells("pl.census pl.molecules_vs_reads", after="pp.census"),
     **on_event("pl.correlated_genes pl.correlated_genes_pca", min_score=0, max_fdr=1, after="tl.correlated_genes"),
     **on_cells("pl.coverage_rate", "group", after="pp.census pp.coverage_rate"),
+    **on_cells("pl.dotplot", groupby="group", after="tl.differential"),
     "pl.embedding": lambda on: call(on.cells(), "umap", on.event),
     **on_cells("pl.heatmap", groupby="group"),
     **on_cells("pl.kmeans_outliers", after="tl.kmeans_outliers"),
@@ -139,12 +154,17 @@ PLOTS = {
     "pl.psi_vs_gene": lambda on: call(on.cells(), on.event, on.simulated["rna"].var_names[1]),
     **on_cells("pl.qq", after="tl.kruskal"),
     **on_event("pl.sashimi pl.violin", "group"),
+    "pl.transcripts": lambda on: call(
+        sp.pp.find_events(sp.io.from_transcripts(on.transcripts), copy=True), "G0", "group"
+    ),
     **on_cells("pl.volcano", "1", after="tl.differential"),
     **on_cells("pl.waypoints", "0", after="tl.waypoints"),
     "report": lambda on: call(on.cells("tl.modality", "tl.differential"), on.new_path(".html"), n_top=2),
 }
 THEORY_AND_SIMULATION = {
     "sim.simulate": lambda on: call(n_cells=on.n_cells, n_genes=on.n_genes, rng=on.rng),
+    "sim.simulate_retention": lambda on: call(on.n_cells, 100, rng=on.rng),
+    "sim.write_bam": lambda on: call(on.result("sim.simulate_retention"), on.new_path()),
     "sim.sweep_capture": lambda on: call(n_genes=on.n_cells // 2, repeats=3, rng=on.rng),
     "sim.sweep_error": lambda on: call(n_genes=on.n_genes // 2, n_cells=on.n_cells // 2, rng=on.rng),
     "sim.sweep_expression": lambda on: call(n_genes=200, n_cells=on.n_cells // 10, repeats=3, rng=on.rng),
@@ -173,7 +193,7 @@ COMMANDS = {
 CASES = READERS | OTHER_IO | ANNOTATORS | TOOLS | GETTERS | PLOTS | THEORY_AND_SIMULATION | COMMANDS
 
 # These take no input that could be larger.
-ONE_SIZE = {"datasets.chen2016", "datasets.song2017", "scsplice demo"} | {
+ONE_SIZE = {"datasets.chen2016", "datasets.lebrigand2020", "datasets.song2017", "scsplice demo"} | {
     name for name in THEORY_AND_SIMULATION if name.startswith("pl.")
 }
 

@@ -7,6 +7,7 @@ import features
 import numpy as np
 import pandas as pd
 import readers
+from anndata import AnnData
 from everything_cases import CASES, function
 from harness import SHARED
 
@@ -78,6 +79,7 @@ class Inputs:
                 "events": lambda: pd.DataFrame({"event_id": map(suppa_id, range(10 * self.n_cells))}),
                 "junctions": lambda: self.simulated["junctions"].to_df().T,
                 "psi": lambda: self.psi.T,
+                "transcripts": lambda: self.transcripts.var.join(self.transcripts.to_df().T),
             }
             tables[name]().to_csv(path := self.new_path(".tsv"), sep="\t")
             return path
@@ -104,6 +106,14 @@ class Inputs:
     @property
     def splicing(self):
         return self.simulated["splicing"]
+
+    @cached_property
+    def transcripts(self):
+        """Four transcripts for each gene."""
+        names = [f"T{number}" for number in range(4 * self.n_genes)]
+        var = pd.DataFrame({"gene_id": [f"G{number // 4}" for number in range(len(names))]}, names)
+        counts = self.rng.poisson(0.3, (self.n_cells, len(names)))
+        return AnnData(counts, obs=self.splicing.obs[["group"]], var=var.rename_axis("transcript_id"))
 
     @cached_property
     def psi(self):

@@ -14,7 +14,7 @@ import pybigtools
 from harness import SHARED, report, seconds
 
 import scsplice as sp
-from scsplice._core.coordinates import describe_events
+from scsplice._events.rows import describe_events
 
 LIMIT, SPACING = 10, 3_000
 EXONS = np.array([(101, 820), (1301, 1420), (1901, 2620)])

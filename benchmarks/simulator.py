@@ -9,7 +9,7 @@ from harness import SHARED, report, seconds
 
 import scsplice as sp
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 from paper_simulation import coverage_against_truth, published_shares, simulated_shares
 
 parser = argparse.ArgumentParser(description=__doc__)
