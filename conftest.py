@@ -1,6 +1,5 @@
 """Set-up for the tests and for the examples in docstrings."""
 
-import bigwig_files
 import example_files
 import matplotlib
 import matplotlib.pyplot as plt
@@ -20,8 +19,6 @@ settings.load_profile("quick")
 def _example_names_and_closed_figures(request, doctest_namespace):
     doctest_namespace.update(sp=sp, np=np, pd=pd)
     example = getattr(request.node, "dtest", None)
-    if example and example.name.endswith(("annotate_conservation", "feature_profile")) and not bigwig_files.HAS_BIGWIG:
-        pytest.skip(bigwig_files.REASON)
     if example and example_files.uses_own_files("".join(line.source for line in example.examples)):
         folder = request.getfixturevalue("tmp_path")
         request.getfixturevalue("monkeypatch").chdir(folder)

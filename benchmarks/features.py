@@ -10,11 +10,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import pybigtools
 from harness import SHARED, report, seconds
 
 import scsplice as sp
 from scsplice._events.rows import describe_events
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
+from bigwig_files import write_bigwig
 
 LIMIT, SPACING = 10, 3_000
 EXONS = np.array([(101, 820), (1301, 1420), (1901, 2620)])
@@ -48,7 +50,7 @@ def write_files(folder, n_events, rng):
     scores = (
         ("chr1", at, at + 1, at % 7 / 7) for start, end in exons[:, 1].tolist() for at in range(start - 250, end + 250)
     )
-    pybigtools.open(str(folder / "scores.bw"), "w").write({"chr1": bases.size}, scores)
+    write_bigwig(folder / "scores.bw", {"chr1": bases.size}, scores)
     pd.DataFrame({"gene": [f"G{n}" for n in range(n_events)], "age": rng.integers(19, size=n_events)}).to_csv(
         folder / "ages.csv", index=False
     )

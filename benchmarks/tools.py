@@ -31,7 +31,7 @@ print(elapsed)
 
 def main():
     chen = sp.datasets.chen2016()["splicing"]
-    sc.pp.neighbors(chen, use_rep="X_pca")
+    sc.pp.neighbors(chen, use="obsm.X_pca")
     psi, graph = sp.get.psi(chen), chen.obsp["connectivities"]
 
     samples = [cells.to_numpy() for _, cells in psi.groupby(chen.obs["cluster"], observed=True)]

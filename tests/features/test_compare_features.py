@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bigwig_files import HAS_BIGWIG, REASON, write_bigwig
+from bigwig_files import write_bigwig
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -40,9 +40,8 @@ def study(tmp_path_factory, motif_folder):
     ages = pd.DataFrame({"gene": [f"Gene{n}" for n in range(41)], "age": range(41), "era": ["old"] * 9 + ["new"] * 32})
     for exons in (mdata, control):
         sp.pp.annotate_lengths(exons, toy.gtf)
-        if HAS_BIGWIG:
-            write_bigwig(folder / "a.bw", dict.fromkeys(var["chrom"], 900), entries)
-            sp.pp.annotate_conservation(exons, folder / "a.bw", flank=20)
+        write_bigwig(folder / "a.bw", dict.fromkeys(var["chrom"], 900), entries)
+        sp.pp.annotate_conservation(exons, folder / "a.bw", flank=20)
         sp.pp.annotate_overlap(exons, folder / "a.bed", by_name=True)
         sp.pp.annotate_kmers(exons, toy.genome, k=(3, 6))
         sp.pp.annotate_motifs(exons, motif_folder)
@@ -71,7 +70,6 @@ def test_measures_between_modalities_and_against_the_control(study):
     assert found["pval"] == pytest.approx(stats.fisher_exact([[19, 1], [6, 34]], alternative="greater").pvalue)
 
 
-@pytest.mark.skipif(not HAS_BIGWIG, reason=REASON)
 def test_profiles_and_names(study):
     mdata, control, _ = study
     table = sp.tl.compare_features(mdata, ["conservation_profile", "overlap_names"], group="a", control=control)

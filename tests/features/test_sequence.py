@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from bigwig_files import HAS_BIGWIG, REASON, write_bigwig
+from bigwig_files import write_bigwig
 from Bio.SeqUtils import gc_fraction
 from numpy.testing import assert_allclose, assert_array_equal
 from toy_genes import bare, place, random_text, toy_gene, with_psi
@@ -129,7 +129,6 @@ def test_kmers_within_elements(toy, tmp_path):
         assert found[found > 0].to_dict() == count_words(flanks(gene, 30)["downstream"])
 
 
-@pytest.mark.skipif(not HAS_BIGWIG, reason=REASON)
 def test_conservation(tmp_path):
     scores = np.random.default_rng(0).integers(0, 9, 100) / 8
     scores[[3, 41, 42, 55]] = np.nan
@@ -150,9 +149,11 @@ def test_conservation(tmp_path):
     for wrong, message in (({"exon_end": 101}, "another genome"), ({"chrom": "2"}, "has the contigs")):
         with pytest.raises(ValueError, match=message):
             sp.pp.annotate_conservation(with_psi(var.assign(**wrong)), tmp_path / "scores.bw")
-    (tmp_path / "text.bw").write_text("no bigWig " * 20)
-    with pytest.raises(ValueError, match="no bigWig"):
-        sp.pp.annotate_conservation(adata, tmp_path / "text.bw")
+    whole = (tmp_path / "scores.bw").read_bytes()
+    for content in (b"no bigWig " * 50, whole[:70], whole[:400]):
+        (tmp_path / "bad.bw").write_bytes(content)
+        with pytest.raises(ValueError, match="cut short, or is no bigWig"):
+            sp.pp.annotate_conservation(adata, tmp_path / "bad.bw")
 
 
 def test_unknown_strands_and_places_are_missing_until_found(toy, caplog):
@@ -215,6 +216,6 @@ def test_mistakes_are_named(toy, monkeypatch):
         sp.pp.annotate_motifs(with_psi(toy.var), toy.folder)
     with pytest.raises(ValueError, match="from 1 to 8"):
         sp.pp.annotate_kmers(with_psi(toy.var), toy.genome, k=20)
-    monkeypatch.setitem(sys.modules, "pybigtools", None)
-    with pytest.raises(ImportError, match="needs the library pybigtools"):
+    monkeypatch.setitem(sys.modules, "pyBigWig", None)
+    with pytest.raises(ImportError, match="needs the library pyBigWig"):
         sp.pp.annotate_conservation(with_psi(toy.var), toy.genome)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyhmmer
 import pysam
-from bigwig_files import HAS_BIGWIG, write_bigwig
+from bigwig_files import write_bigwig
 from junction_files import write_rows, write_run
 from toy_genes import place, toy_gene
 
@@ -36,9 +36,8 @@ def prepare(folder):
         for (chrom, start, end), own in sorted(zip(map(tuple, exons), kind, strict=True))
         for at in range(sizes[chrom])
     )
-    if HAS_BIGWIG:
-        write_bigwig(folder / "phastCons.bw", sizes, scores)
-        sp.pp.annotate_conservation(mdata, folder / "phastCons.bw")
+    write_bigwig(folder / "phastCons.bw", sizes, scores)
+    sp.pp.annotate_conservation(mdata, folder / "phastCons.bw")
     write_rows(folder / "conserved.bed", [(chrom, 0, size) for chrom, size in sizes.items()])
     write_rows(folder / "rmsk.bed", [(*exon, "Alu") for exon in exons[kind == 0]])
     write_rows(folder / "cisbp/M1.txt", [("Pos", *"ACGU"), *((at, *np.eye(4)[at % 4]) for at in range(1, 7))])

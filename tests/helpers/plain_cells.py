@@ -55,7 +55,7 @@ def follow(rng, adata, second):
 
     adata.obs["time"] = (second + rng.random(adata.n_obs)) / 2
     adata.obsm["X_place"] = rng.normal(size=(adata.n_obs, 3)) + 6 * second[:, None] * [1, 0, 0]
-    sc.pp.neighbors(adata, use_rep="X_place", method="gauss", transformer="sklearn")
+    sc.pp.neighbors(adata, use="obsm.X_place", method="gauss", transformer="sklearn")
 
 
 def intermediate(adata, edge=0.2):

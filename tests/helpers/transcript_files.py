@@ -125,7 +125,7 @@ def write_as(tool, folder, adata, table):
             write_gtf(folder / "S_extendedAnnotations.gtf", table)
         case "pigeon" | "pigeon with colons":
             form = "{0}\t{1}" if tool == "pigeon" else "{0}:{1}\t{0}:{1}"
-            rows = list(map(form.format, ids, genes))
+            rows = list(map(form.format, ids, genes, strict=True))
             write_mtx(folder / "isoforms_seurat/matrix.mtx", values.T, {"genes.tsv": rows}, {"barcodes.tsv": cells})
             write_gtf(folder / "collapsed.gff", table)
         case "sicelore":

@@ -55,3 +55,14 @@ def test_bad_counts_are_refused(exclusion, options, message):
 def test_bad_psi_is_refused(psi, message):
     with pytest.raises(ValueError, match=message):
         sp.io.from_psi(psi)
+
+
+def test_sparse_frames_are_counts_but_no_psi():
+    counts = pd.DataFrame({"chr1:100-200:+": [3, 0, 1], "chr1:100-500:+": [0, 2, 1]}, index=["a", "b", "c"])
+    frame = counts.astype(pd.SparseDtype(int, 0))
+    pd.testing.assert_frame_equal(
+        sp.get.psi(sp.io.from_counts(frame, frame.iloc[::-1])), sp.get.psi(sp.io.from_counts(counts, counts))
+    )
+    np.testing.assert_array_equal(sp.io.from_junctions(frame)["junctions"].X.toarray(), counts)
+    with pytest.raises(ValueError, match="cannot be told from 0"):
+        sp.io.from_psi((counts / 3).astype(pd.SparseDtype(float, 0)))

@@ -50,7 +50,7 @@ def test_identical_cells_and_the_order_of_rna_do_not_matter():
 
 def test_a_graph_of_scanpy_is_never_replaced():
     mdata = embedded()
-    sc.pp.neighbors(mdata["rna"], n_neighbors=5, use_rep="X_pca", method="gauss")
+    sc.pp.neighbors(mdata["rna"], n_neighbors=5, use="obsm.X_pca", method="gauss")
     before = mdata["rna"].obsp["connectivities"].copy()
     with pytest.raises(ValueError, match="key_added='gaussian'"):
         sp.pp.gaussian_neighbors(mdata)

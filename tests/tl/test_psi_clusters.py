@@ -23,7 +23,7 @@ def clustered(seed, n_genes, sizes=(300,), changed=0.0):
     sp.pp.find_events(mdata)
     sp.tl.pca(mdata)
     adata = mdata["splicing"]
-    sc.pp.neighbors(adata, use_rep="X_psi_pca", method="gauss", transformer="sklearn")
+    sc.pp.neighbors(adata, use="obsm.X_psi_pca", method="gauss", transformer="sklearn")
     sc.tl.leiden(adata, flavor="igraph", n_iterations=2)
     return mdata, pd.Series(differs[adata.var["exon_start"] // GENE - 1], adata.var_names)
 

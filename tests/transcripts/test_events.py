@@ -81,7 +81,7 @@ def test_exons_have_the_ids_and_the_psi_of_short_reads(given_late, gtf):
     assert set(var["type"]) == {"SE", "MXE", "A5SS", "AFE"}
     pd.testing.assert_frame_equal(sp.get.psi(long)[ids], sp.get.psi(short))
     # All of these genes' molecules pass the event, and each counts once.
-    molecules = sum(long["splicing"].to_df(layer)[var.index] for layer in ("inclusion", "exclusion"))
+    molecules = sum(long["splicing"][:, var.index].layers[layer].toarray() for layer in ("inclusion", "exclusion"))
     np.testing.assert_array_equal(molecules, long["rna"].to_df()[var["gene_id"]])
     expected = sp.get.psi(short)
     for data, events in ((short, long["splicing"].var), (long, short["splicing"].var)):

@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import TypeVar
 
 from anndata import AnnData
 from mudata import MuData
 
 from scsplice._core.columns import unbacked
 from scsplice._core.container import new_mudata, quiet_mudata
-
-Data = TypeVar("Data", MuData, AnnData)
 
 _MAPPINGS = ("obsm", "varm", "obsp", "varp", "uns")
 
@@ -20,7 +17,7 @@ def is_backed(data: MuData | AnnData) -> bool:
     return any(part.isbacked for part in (data, *getattr(data, "mod", {}).values()))
 
 
-def copy_of(data: Data) -> Data:
+def copy_of[Data: (MuData, AnnData)](data: Data) -> Data:
     """Return a copy, in memory if the data are backed. `AnnData.to_memory` would close the user's file."""
     if not is_backed(data):
         with quiet_mudata():

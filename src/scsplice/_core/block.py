@@ -15,7 +15,7 @@ class Columns(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, matrix: sparse.csc_matrix) -> "Columns":
+    def of(cls, matrix: sparse.csc_matrix) -> Columns:
         """Take a matrix's arrays."""
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
 
@@ -66,12 +66,12 @@ class Block(NamedTuple):
         dense[self.per_entry(np.arange(len(self.events))), self.cells] = self.psi
         return dense.T
 
-    def select(self, keep: np.ndarray) -> "Block":
+    def select(self, keep: np.ndarray) -> Block:
         """Keep only the flagged entries."""
         kept = np.flatnonzero(keep)
         return self._entries(kept, np.searchsorted(kept, self.indptr))
 
-    def of_events(self, chosen: np.ndarray) -> "Block":
+    def of_events(self, chosen: np.ndarray) -> Block:
         """Keep only the events at these positions in the block."""
         sizes = np.diff(self.indptr)[chosen]
         indptr = np.append(0, np.cumsum(sizes))
@@ -80,7 +80,7 @@ class Block(NamedTuple):
         per_event["seen_twice"] = self.seen_twice[chosen] if len(self.seen_twice) else self.seen_twice
         return self._entries(kept, indptr)._replace(**per_event)
 
-    def _entries(self, kept: np.ndarray, indptr: np.ndarray) -> "Block":
+    def _entries(self, kept: np.ndarray, indptr: np.ndarray) -> Block:
         counted = kept if len(self.inclusion) else kept[:0]
         return self._replace(
             indptr=indptr,

@@ -13,9 +13,16 @@ from scsplice._core.messages import some
 MAX_COUNT = np.iinfo(np.int32).max
 
 
+def unframed(table: Any) -> Any:
+    """Return a DataFrame that leaves out its zeros, as from `AnnData.to_df`, as a sparse matrix; else the table."""
+    types = set(table.dtypes) if isinstance(table, pd.DataFrame) else ()
+    is_sparse = types and all(isinstance(each, pd.SparseDtype) and each.fill_value == 0 for each in types)
+    return table.sparse.to_coo().tocsc() if is_sparse else table
+
+
 def as_counts(matrix: Any, source: str) -> sparse.csc_matrix:
     """Return whole, non-negative counts as canonical int32 CSC, or say what is wrong with `source`."""
-    counts = in_memory(matrix)
+    counts = unframed(in_memory(matrix))
     if not isinstance(counts, sparse.csc_matrix):
         counts = sparse.csc_matrix(counts if sparse.issparse(counts) else sparse_from_dense(as_numbers(counts, source)))
     values = counts.data
@@ -41,7 +48,7 @@ def as_counts(matrix: Any, source: str) -> sparse.csc_matrix:
 
 def as_psi(matrix: Any, source: str) -> np.ndarray:
     """Return dense float64 values in [0, 1], NaN where missing, or say what is wrong with `source`."""
-    if sparse.issparse(matrix):
+    if sparse.issparse(unframed(matrix)):
         raise ValueError(
             f"{source} is sparse, so a missing Psi cannot be told from 0. "
             "Give a dense table with NaN for missing values, or give counts to `sp.io.from_counts`."

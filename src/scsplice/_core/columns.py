@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from itertools import pairwise
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 from anndata.abc import CSCDataset, CSRDataset
@@ -15,9 +15,6 @@ from scipy import sparse
 
 from scsplice._core.parallel import progress, thread_map
 from scsplice._core.settings import settings
-
-Result = TypeVar("Result")
-Options = ParamSpec("Options")
 
 _TASKS_PER_THREAD = 8
 _converted: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("converted", default=None)
@@ -54,16 +51,13 @@ def by_column(matrix: Any) -> Any:
     return converted[id(matrix)][1]
 
 
-def converts_once(tool: Callable[Options, Result]) -> Callable[Options, Result]:
+def converts_once[**Options, Result](tool: Callable[Options, Result]) -> Callable[Options, Result]:
     """Keep the CSC copies of a tool's matrices for as long as it runs."""
 
     @wraps(tool)
     def wrapper(*arguments: Options.args, **options: Options.kwargs) -> Result:
-        token = _converted.set(_converted.get() or {})
-        try:
+        with _converted.set({} if (outer := _converted.get()) is None else outer):
             return tool(*arguments, **options)
-        finally:
-            _converted.reset(token)
 
     return wrapper
 
@@ -104,7 +98,7 @@ def take(matrix: Any, positions: np.ndarray, *, scheduler: str | None = None) ->
     return part
 
 
-def map_columns(
+def map_columns[Result](
     work: Callable[..., Result], matrices: Sequence[Any], wanted: Sequence[np.ndarray], description: str
 ) -> Iterator[Result]:
     """Yield `work(n, *columns)` in order, with the `n`-th wanted columns of each matrix."""

@@ -19,11 +19,9 @@ _TYPICALLY_TWICE = 0.5  # Midway, for UMI sums that come without their junctions
 
 @contextmanager
 def quiet_mudata() -> Iterator[None]:
-    """Hide mudata's notices about its own future, which our users cannot act on."""
+    """Hide pandas' notice about mudata's own code, which our users cannot act on."""
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", message=r"From 0\.4 \.update|The inplace keyword|The behavior of .* concatenation"
-        )
+        warnings.filterwarnings("ignore", "The inplace keyword")
         yield
 
 

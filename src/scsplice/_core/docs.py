@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 _SHARED = {
     "data": "The MuData, or its bare `splicing` AnnData where nothing else is needed.",
@@ -32,7 +29,7 @@ _SHARED = {
 }
 
 
-def shared_params(function: Function) -> Function:
+def shared_params[Function: Callable[..., object]](function: Function) -> Function:
     """Replace each docstring line such as ``{mask}`` by that parameter's name and description."""
     function.__doc__ = re.sub(
         r"(?m)^( *)\{(\w+)\}$",

@@ -1,7 +1,7 @@
 """The block driver: every tool reads its observations through it, a few events at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from anndata import AnnData
@@ -12,8 +12,6 @@ from scsplice._core.block import Block
 from scsplice._core.checks import as_counts, as_psi
 from scsplice._core.messages import missing_step, unknown
 from scsplice._core.settings import settings
-
-Result = TypeVar("Result")
 
 # Kernels hold a few arrays per event, so empty events also count towards a block's size.
 _ENTRIES_PER_EVENT = 64
@@ -81,7 +79,9 @@ class Observations:
         layers = [adata.layers[name] for name in names] + ([] if mask is None else [_mask_layer(adata, mask)])
         self._layers = [columns.for_passes(layer) for layer in layers]
 
-    def each(self, kernel: Callable[..., Result], description: str, *, flagged: bool = False) -> Iterator[Result]:
+    def each[Result](
+        self, kernel: Callable[..., Result], description: str, *, flagged: bool = False
+    ) -> Iterator[Result]:
         """Yield the kernel's result for each block, in the order of the events.
 
         With `flagged`, blocks keep their masked entries, and the kernel also gets flags on the others, if any.

@@ -24,16 +24,10 @@ logger = logging.getLogger("scsplice")
 logger.setLevel(logging.INFO)
 logger.addHandler(_ToStderr())
 
-# mudata 0.3 gives this notice whenever users write or subset our results, which do not depend on what it announces.
-warnings.filterwarnings("ignore", r"From 0\.4 \.update", FutureWarning, "mudata")
-
 
 def warn(message: str) -> None:
     """Warn, pointing at the user's line rather than ours."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, UserWarning, skip_file_prefixes=(_PACKAGE,))
 
 
 @contextmanager

@@ -7,16 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import islice
 from operator import length_hint
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from scsplice._core.settings import settings
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _native_threads = cache(ThreadpoolController)
 
@@ -37,7 +33,7 @@ def _is_watched() -> bool:
     return sys.stderr is not None and (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel"))
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Fetch the next item, such as a parsed batch of rows, while the caller works on this one."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, items, None)
@@ -46,7 +42,9 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item], description: str) -> Iterator[Result]:
+def thread_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], description: str
+) -> Iterator[Result]:
     """Yield `work(item)` in order, holding only a few items and results at a time."""
     if settings.n_jobs < 1:
         raise ValueError(f"`sp.settings.n_jobs` must be at least 1, not {settings.n_jobs}.")

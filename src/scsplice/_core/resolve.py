@@ -1,7 +1,7 @@
 """Find what a call needs in a MuData or a bare AnnData, aligned to the cells of `splicing` by name."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from scsplice._core.checks import check_unique
 from scsplice._core.event_labels import labels_of
 from scsplice._core.messages import logger, missing_step, some, unknown
 
-Data: TypeAlias = MuData | AnnData
+type Data = MuData | AnnData
 
 LOST_IN_CONCAT = (
     "`mudata.concat` and `anndata.concat` drop them: join experiments with `sp.concat`. "

@@ -7,11 +7,6 @@ from pathlib import Path
 import pooch
 
 
-def _usable_cores() -> int:
-    # A cluster job sees all of its node's cores, but may use only its own.
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(slots=True)
 class Settings:
     """Options for all functions; change them as in ``sp.settings.n_jobs = 4``.
@@ -30,7 +25,7 @@ class Settings:
         Where :mod:`scsplice.datasets` keeps downloads. The variable ``SCSPLICE_DATA_DIR`` sets it too.
     """
 
-    n_jobs: int = field(default_factory=_usable_cores)
+    n_jobs: int = os.process_cpu_count() or 1
     block_size: int = 700_000
     max_dense_size: int = 250_000_000
     progress: bool = True

@@ -29,7 +29,7 @@ class _Sites(NamedTuple):
     reads: np.ndarray
 
     @classmethod
-    def of(cls, sites: pd.Series, reads: pd.Series) -> "_Sites":
+    def of(cls, sites: pd.Series, reads: pd.Series) -> _Sites:
         places = distinct(sites)
         return cls(places, np.bincount(places.searchsorted(sites), reads, len(places)))
 

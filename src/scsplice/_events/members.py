@@ -34,7 +34,7 @@ class Events(NamedTuple):
     table: pd.DataFrame
     members: pd.DataFrame
 
-    def keep(self, chosen: ArrayLike) -> "Events":
+    def keep(self, chosen: ArrayLike) -> Events:
         """Keep the flagged events, or put them in the order of the given positions."""
         kept = np.arange(len(self.table))[np.asarray(chosen)]
         number = np.full(len(self.table), -1)

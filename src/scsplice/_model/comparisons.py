@@ -31,7 +31,7 @@ class Compared(NamedTuple):
     psi_high: np.ndarray
     n_cells: np.ndarray
 
-    def seen_from(self, side: int) -> "Compared":
+    def seen_from(self, side: int) -> Compared:
         """Turn side 0 minus side 1 into this side minus the other."""
         if side == 0:
             return self
@@ -40,7 +40,7 @@ class Compared(NamedTuple):
             delta_psi=-self.delta_psi, delta_low=-self.delta_high, delta_high=-self.delta_low, **flipped
         )
 
-    def as_range(self) -> "Compared":
+    def as_range(self) -> Compared:
         """Turn side 0 minus side 1 into the higher minus the lower."""
         flipped, is_lower = self.seen_from(1)._replace(n_cells=self.n_cells), self.delta_psi < 0
         higher = Compared._make(np.where(is_lower, other.T, own.T).T for own, other in zip(self, flipped, strict=True))

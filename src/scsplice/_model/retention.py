@@ -1,7 +1,7 @@
 """Test retained introns a second time, beyond their gene's pre-mRNA. They must pass both tests."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,6 @@ from scsplice._model.design import numbered
 from scsplice._model.study import Study
 
 Table = dict[str, Any]
-Key = TypeVar("Key", bound=Hashable)
 
 _CHANGES = ("delta_psi", "delta_low", "delta_high", "score")
 _MEANS = (
@@ -65,7 +64,7 @@ def gene_introns(data: Data) -> tuple[list[tuple[AnnData, np.ndarray]], np.ndarr
     return parts, np.where(codes < 0, codes.max() + 1 + np.cumsum(codes < 0) - 1, codes)
 
 
-def beyond_pre_mrna(
+def beyond_pre_mrna[Key: Hashable](
     study: Study, tables: dict[Key, Table], tabulate: Callable[[], dict[Key, Table]]
 ) -> dict[Key, Table]:
     """Correct the introns in the `tables` that `tabulate` gave. Those whose keys start alike share an FDR."""

@@ -1,10 +1,10 @@
 """Neighbours and clusters, by methods that have next to nothing to compile."""
 
 import re
-import warnings
 
 import numpy as np
 from anndata import AnnData
+from anndata.acc import A
 
 from scsplice._core import keys
 from scsplice._core.expression_unit import guess_unit
@@ -51,13 +51,11 @@ def link_neighbors(adata: AnnData, basis: str) -> None:
     if adata.n_obs > MOST_EXACT:
         gaussian_neighbors(adata, n_neighbors=n_neighbors, use_rep=basis)
         return
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The argument use_rep")  # scanpy 1.13 renames it; older ones know no other.
-        sc.pp.neighbors(adata, n_neighbors, use_rep=basis, method="gauss", transformer="sklearn")
+    sc.pp.neighbors(adata, n_neighbors, use=A.obsm[basis], method="gauss", transformer="sklearn")
 
 
 def cluster(adata: AnnData, key: str) -> None:
     """Store Leiden clusters of the graph in `obs[key]`."""
     import scanpy as sc
 
-    sc.tl.leiden(adata, flavor="igraph", n_iterations=2, key_added=key, obsp=own_graph(adata))
+    sc.tl.leiden(adata, flavor="igraph", n_iterations=2, out=A.obs[key], use=A.obsp[own_graph(adata)])

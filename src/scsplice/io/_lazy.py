@@ -111,9 +111,8 @@ def new_store(path: str | PathLike[str]) -> Path:
 @contextmanager
 def _plain_chunks() -> Iterator[None]:
     """Write a file for each chunk, so that each can be checked alone, and hide notices about zarr's formats."""
-    unsharded = {"auto_shard_zarr_v3": False} if hasattr(ad.settings, "auto_shard_zarr_v3") else {}
-    with ad.settings.override(**unsharded), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Writing zarr v2 data|Consolidated metadata is currently not part")
+    with ad.settings.override(auto_shard_zarr_v3=False), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         yield
 
 
@@ -122,7 +121,7 @@ def _reading(root: Path) -> Iterator[None]:
     """Name the store in the errors of zarr, its codecs and anndata, which are of many kinds."""
     try:
         yield
-    except (MemoryError, PermissionError, ImportError):
+    except MemoryError, PermissionError, ImportError:
         raise
     except Exception as error:
         if f"The store {root} " in str(error):

@@ -6,14 +6,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
 from scsplice._core.messages import logger, some
 
-File: TypeAlias = str | os.PathLike[str]
-Files: TypeAlias = File | Iterable[File] | Mapping[str, File]
+type File = str | os.PathLike[str]
+type Files = File | Iterable[File] | Mapping[str, File]
 
 COMPRESSED = r"(\.(gz|bz2|zst))?$"
 MAX_FILES = 1_000_000
@@ -26,7 +25,7 @@ def existing(path: File) -> Path:
     found = Path(path).expanduser()
     try:
         found.stat()  # Unlike `exists`, this tells a missing file from one that may not be read.
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         cause = "is a link to a file that is gone" if found.is_symlink() else "does not exist"
         raise FileNotFoundError(f"{found} {cause}. Check the path.") from None
     except PermissionError as error:
@@ -106,7 +105,7 @@ def reading(path: File, what: str, remedy: str = "Give the file as its tool wrot
     """Name the file in any error that reading it raises."""
     try:
         yield
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except (ValueError, OverflowError, OSError, EOFError, zlib.error) as error:
         cause = "".join(filter(str.isprintable, str(error).replace("\t", " ")))[:300].rstrip(".")

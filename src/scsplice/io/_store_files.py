@@ -32,7 +32,7 @@ class StoreFiles(NamedTuple):
     root: Path
     stamps: dict[str, Stamp]
 
-    def below(self, folder: str) -> "StoreFiles":
+    def below(self, folder: str) -> StoreFiles:
         """Keep the files of one element."""
         return self._replace(stamps={key: stamp for key, stamp in self.stamps.items() if key.startswith(f"{folder}/")})
 

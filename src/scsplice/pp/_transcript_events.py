@@ -130,7 +130,7 @@ def add_transcript_events(
         cells = earlier.obs_names.get_indexer(own.obs.index)
         old = (take_rows(earlier.layers[name], cells) for name in LAYERS)
         var = stack_events([without_qc(earlier.var).drop(columns=keys.SEEN_TWICE, errors="ignore"), var])
-        layers = list(map(columns.side_by_side, old, layers))
+        layers = list(map(columns.side_by_side, old, layers, strict=True))
     adata = _splicing(layers, with_flags(var), own)
     store.record(adata, "add_events", tool="add_events", params={"annotation": annotation, "replace": replace})
     data[keys.TRANSCRIPTS].var = own.var

@@ -1,12 +1,12 @@
 """The values that the simulator's options may take."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Seed: TypeAlias = int | np.random.Generator | None
-Rule: TypeAlias = tuple[Callable[[Any], object], str]
+type Seed = int | np.random.Generator | None
+type Rule = tuple[Callable[[Any], object], str]
 
 
 def _count(most: int) -> Rule:

@@ -1,7 +1,7 @@
 """What a cell is likely to show, given its true Psi and its molecules."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,9 @@ from scsplice._math import capture_likelihood as paper
 from scsplice._math import sampling
 from scsplice.theory._arguments import check_cell_size, checked
 
-Method: TypeAlias = Literal["binomial", "paper"]
+type Method = Literal["binomial", "paper"]
 METHODS = ("binomial", "paper")
-Values: TypeAlias = dict[str, np.ndarray]
+type Values = dict[str, np.ndarray]
 
 _NODES = 200
 _LARGEST_CELL = 100_000

@@ -42,7 +42,7 @@ class Spliced(NamedTuple):
     seen: pd.DataFrame
 
     @classmethod
-    def of(cls, counts: Any, var: pd.DataFrame, totals: pd.DataFrame, contigs: pd.Series) -> "Spliced":
+    def of(cls, counts: Any, var: pd.DataFrame, totals: pd.DataFrame, contigs: pd.Series) -> Spliced:
         """Add up the junctions of transcripts that have these `totals`."""
         spans, uses = junctions_of(var, contigs)
         seen = spans.assign(**_junction_totals(counts, uses, totals["cells"].to_numpy()), removed=False)

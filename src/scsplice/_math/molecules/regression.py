@@ -42,11 +42,11 @@ class Design(NamedTuple):
     added: tuple[tuple[Term, ...], ...]
     profiles: np.ndarray  # Points at which to predict Psi x coefficients of the added terms
 
-    def adjusted(self, *terms: Term) -> "Design":
+    def adjusted(self, *terms: Term) -> Design:
         """Add terms to all models."""
         return self._replace(null=(*terms, *self.null))
 
-    def last(self) -> "Design":
+    def last(self) -> Design:
         """Return the last model alone."""
         return Design((*self.null, *chain(*self.added)), (), np.empty((0, 0)))
 

@@ -37,7 +37,7 @@ class Scatter(NamedTuple):
         return {"strata": self.of_strata, "units": self.of_units, "log_scale": self.log_scale, "df": self.prior_df}
 
     @classmethod
-    def restore(cls, stored: dict[str, Any]) -> "Scatter":
+    def restore(cls, stored: dict[str, Any]) -> Scatter:
         """Read what `stored` returned."""
         return cls(stored["strata"], stored["units"], tuple(stored["log_scale"]), stored["df"])
 

@@ -44,19 +44,19 @@ class Strata(NamedTuple):
         """Count the observed cells as events x parts."""
         return self.sum_in(part, n_parts, self.n_cells).astype(np.int64)
 
-    def select(self, keep: np.ndarray) -> "Strata":
+    def select(self, keep: np.ndarray) -> Strata:
         """Keep only the flagged entries."""
         if keep.all():
             return self
         return Strata(self.total(keep).astype(np.int64), *(values[keep] for values in self[1:]))
 
-    def of_events(self, chosen: np.ndarray) -> "Strata":
+    def of_events(self, chosen: np.ndarray) -> Strata:
         """Keep only the events at these ascending positions."""
         flags = np.zeros(len(self.n_strata), bool)
         flags[chosen] = True
         return self.select(np.repeat(flags, self.n_strata))._replace(n_strata=self.n_strata[chosen])
 
-    def merged(self, target: np.ndarray) -> "Strata":
+    def merged(self, target: np.ndarray) -> Strata:
         """Join the strata that share a `target`, as their cells together (equation 14). Those marked -1 are dropped."""
         return Strata(*_merged(self, target.astype(np.int64), int(target.max()) + 1))
 

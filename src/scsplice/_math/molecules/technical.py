@@ -34,7 +34,7 @@ class Technical(NamedTuple):
         }
 
     @classmethod
-    def restore(cls, rates: np.ndarray, stored: dict[str, Any]) -> "Technical":
+    def restore(cls, rates: np.ndarray, stored: dict[str, Any]) -> Technical:
         """Read what `stored` returned."""
         return cls(
             rates,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import anndata as ad
 import h5py
@@ -22,8 +21,8 @@ from scsplice.io._tables.headers import CELL_HEADER
 from scsplice.io._tables.matrices import check_named
 from scsplice.io._tables.read import read_table
 
-CellList: TypeAlias = File | Iterable[str] | AnnData
-Cells: TypeAlias = CellList | Mapping[str, CellList] | Wanted
+type CellList = File | Iterable[str] | AnnData
+type Cells = CellList | Mapping[str, CellList] | Wanted
 
 RUN = "run"
 _BY_RUN = "Give `cells` as a dict from each run's name to its cells."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import anndata as ad
 import numpy as np
@@ -28,7 +28,7 @@ from scsplice.io._paths import File, Files, existing, find_files, reading
 from scsplice.io._tables.matrices import Axis
 from scsplice.io._tables.read import begin_with
 
-Expression: TypeAlias = Files | AnnData
+type Expression = Files | AnnData
 
 _DATE = r"\d{1,2}-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)|(Mar|Sep|Oct|Dec)-\d\d|\d{4}-\d\d-\d\d( 00:00:00)?"
 _NOT_TPM = {

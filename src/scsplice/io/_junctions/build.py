@@ -35,7 +35,7 @@ class Introns(NamedTuple):
     end: np.ndarray
     strand: np.ndarray  # Positions in `STRANDS`
 
-    def take(self, rows: np.ndarray) -> "Introns":
+    def take(self, rows: np.ndarray) -> Introns:
         """Keep some rows."""
         return Introns(self.contigs, *(column[rows] for column in self[1:]))
 
@@ -45,7 +45,7 @@ class Introns(NamedTuple):
         strand = pd.Categorical.from_codes(self.strand, STRANDS)
         return pd.DataFrame({"chrom": chrom, "start": self.start, "end": self.end, "strand": strand})
 
-    def without_strands(self) -> "Introns":
+    def without_strands(self) -> Introns:
         """Make every strand unknown."""
         return self._replace(strand=np.full(len(self.start), UNKNOWN))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pandas as pd
 from anndata import AnnData
@@ -25,7 +25,7 @@ from scsplice.io._junctions.tables import Table, of_object, read_folder, read_te
 from scsplice.io._paths import File, Files, find_files, reading
 from scsplice.io._tables.text import WORKBOOKS, first_lines
 
-Coordinates: TypeAlias = Literal["intron", "bed", "exon"]
+type Coordinates = Literal["intron", "bed", "exon"]
 
 # A folder gives the files with the first of these that it has.
 JUNCTION_ENDINGS = (

@@ -10,7 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from scsplice._core import keys
-from scsplice._core.checks import as_counts, as_numbers, check_unique
+from scsplice._core.checks import as_counts, as_numbers, check_unique, unframed
 from scsplice._core.columns import in_memory
 from scsplice._core.messages import logger, some
 from scsplice.io._cell_names.chosen import listed_cells
@@ -180,7 +180,8 @@ def of_object(counts: AnnData | pd.DataFrame, name: str | None, source: object) 
     if isinstance(counts, AnnData):
         values, obs, var, umi = _raw_counts(counts, source), counts.obs, counts.var, counts.uns.get(keys.UMI)
     else:
-        values, obs, var, umi = counts, pd.DataFrame(index=counts.index), pd.DataFrame(index=counts.columns), None
+        values, umi = unframed(counts), None
+        obs, var = (pd.DataFrame(index=names) for names in counts.axes)
     if 0 in values.shape:
         raise ValueError(f"{source} has no cells or no junctions. Give cells x junctions.")
     values = values.copy() if sparse.issparse(values) else zero_for_missing(as_numbers(values, str(source)), source)

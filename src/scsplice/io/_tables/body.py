@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,6 @@ from scsplice._core.settings import settings
 from scsplice.io._tables.layout import Layout
 from scsplice.io._tables.numbers import MISSING
 from scsplice.io._tables.text import LONGEST_LINE
-
-# pandas 3 never copies here, and warns of the option.
-_WITHOUT_COPY: dict[str, Any] = {"copy": False} if pd.__version__.startswith("2.") else {}
 
 
 def body_of(text: pa.Buffer, layout: Layout, numeric: dict[int, pa.DataType]) -> pd.DataFrame:
@@ -99,7 +95,7 @@ def _without_blanks(parsed: pa.Table, headers: list[str]) -> pd.DataFrame:
         else:
             start = int(numeric.searchsorted(places[0]))
             runs.append(pd.DataFrame(numbers[:, start : start + len(places)], columns=places, copy=False))
-    table = pd.concat(runs or [pd.DataFrame(index=range(len(parsed)))], axis=1, **_WITHOUT_COPY)
+    table = pd.concat(runs or [pd.DataFrame(index=range(len(parsed)))], axis=1)
     return table if is_filled.all() else table[is_filled].reset_index(drop=True)
 
 

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     n_rows: int | None = None
     n_describing: int = 0
 
-    def with_row_names(self) -> "Layout":
+    def with_row_names(self) -> Layout:
         """Take the header for R's, which leaves out the first name."""
         return self._replace(names=["", *self.names[:-1]], ends_in_doubt=False)
 

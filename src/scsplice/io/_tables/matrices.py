@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from scsplice.io._tables.headers import (
 from scsplice.io._tables.numbers import as_floats, is_value
 from scsplice.io._tables.read import begin_with, names_in, without_columns
 
-Axis: TypeAlias = Literal["rows", "columns"]
+type Axis = Literal["rows", "columns"]
 
 NOT_VALUES = rf"{DESCRIPTION}|{CELL_HEADER.removeprefix('(?i)')}"  # Headers of a matrix's columns of text
 

@@ -17,8 +17,7 @@ _STYLES = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     for mark, groups in _GROUPING.items()
 }
-# In a group, since pandas 2.3.0 anchors only the first and the last of several alternatives.
-NUMBER = "(?:{})".format("|".join([*_STYLES.values(), "-?[iI]nf"]))
+NUMBER = "|".join([*_STYLES.values(), "-?[iI]nf"])
 # A number with a point or four digits shows that points are decimal ones, unless they could group its thousands.
 _TELLING, _GROUPED_BY_POINTS = r"\.|\d{4}", r"^[+-]?[1-9]\d{0,2}(\.\d{3})+$"
 _is_number = re.compile(NUMBER).fullmatch
@@ -50,8 +49,7 @@ def as_floats(table: pd.DataFrame, source: object, marks: Sequence[str] = ".,") 
     values, missing = np.empty(table.shape, order="F"), pa.array(MISSING)
     values[:, is_parsed] = table.loc[:, is_parsed]
     for at, column in columns.items():
-        # `pc.if_else` garbles a slice of text in older pyarrow.
-        text = column.take(pa.array(np.arange(len(column)), mask=np.asarray(pc.is_in(column, missing))))
+        text = pc.if_else(pc.is_in(column, missing), None, column)
         try:
             values[:, at] = (text if is_plain else _plainly(text, mark)).cast(pa.float64()).to_numpy(False)
         except pa.ArrowInvalid as error:

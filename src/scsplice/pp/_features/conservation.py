@@ -9,7 +9,7 @@ from scsplice._core.messages import logger
 from scsplice._core.resolve import Data
 from scsplice._events.contigs import standard_contigs
 from scsplice._math.summaries import share
-from scsplice.io._features.bigwig import open_bigwig
+from scsplice.io._features.bigwig import open_bigwig, scores_of
 from scsplice.io._paths import File
 from scsplice.pp._features.exons import Exons, check_flank, exons_of, note_strands, on_contigs
 from scsplice.pp._features.fields import SIDES, annotated, write_features
@@ -72,7 +72,7 @@ def _scores(track: Any, exons: Exons, flank: int, path: File) -> tuple[np.ndarra
                 f"{path} is for another genome: {name} has {sizes[name]:,} bases, but an exon reaches base {end:,}. "
                 "Give the file for the assembly of the events."
             )
-        scores = track.values(name, start - 1 - flank, end + flank, fillna=None)
+        scores = scores_of(track, name, start - 1 - flank, end + flank)
         scores = scores[::-1] if exons.strand[row] == "-" else scores
         profile[row, :flank], inside, profile[row, flank:] = scores[:flank], scores[flank:-flank], scores[-flank:]
         if (known := inside[np.isfinite(inside)]).size:

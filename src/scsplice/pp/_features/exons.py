@@ -36,7 +36,7 @@ class Exons(NamedTuple):
         """Flag the exons that are known to have an intron on one side."""
         return self.placed & (self.strand != ".") & ~np.isin(self.kind, _NOT_SPLICED[side])
 
-    def window(self, side: str, intronic: int, exonic: int = 0) -> "Exons":
+    def window(self, side: str, intronic: int, exonic: int = 0) -> Exons:
         """Return the stretches across one splice site of each exon that has it."""
         on_left = (self.strand == "+") == (side == "upstream")
         return self._replace(

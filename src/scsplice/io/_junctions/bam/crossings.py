@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import lru_cache
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from scsplice.io._junctions.bam.files import Bam, records_of
 from scsplice.io._junctions.build import Introns
 from scsplice.io._paths import File
 
-Library: TypeAlias = Literal["forward", "reverse", "unstranded"]
+type Library = Literal["forward", "reverse", "unstranded"]
 LIBRARIES: tuple[Library, ...] = ("forward", "reverse", "unstranded")
 
 _ENOUGH_READS, _FEWEST_READS = 1000, 50
@@ -156,4 +156,6 @@ class BoundaryTally:
         start = self.sites.place[site] & _LOW_HALF
         added = (contig + len(introns.contigs), start, start + 1, self.sites.strand[site])
         names = [*introns.contigs, *(self._bam.contigs[at] for at in used)]
-        return Introns(names, *map(np.append, introns[1:], added)), sparse.hstack([counts, own], format="csr")
+        return Introns(names, *map(np.append, introns[1:], added, strict=True)), sparse.hstack(
+            [counts, own], format="csr"
+        )
