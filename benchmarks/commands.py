@@ -3,6 +3,7 @@
 Usage: commands.py demo EARLIER_SRC | events EARLIER_SRC | droplets [CELLS]
 """
 
+import compileall
 import os
 import resource
 import subprocess
@@ -35,6 +36,8 @@ def command(source, *arguments, **variables):
 
 
 def demo(folder, earlier):
+    for source in (OURS, earlier):
+        compileall.compile_dir(source, quiet=1)  # As an install does
     times = [
         [command(source, "demo", "--out", folder / f"{at}{run}", NUMBA_CACHE_DIR=str(folder / str(at))) for run in "ab"]
         for at, source in enumerate((OURS, earlier))

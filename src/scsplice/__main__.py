@@ -2,7 +2,7 @@
 
 import sys
 
-from scsplice.cli import main
+from scsplice.cli import start
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(start())

@@ -1,3 +1,4 @@
+import inspect
 import json
 import re
 import signal
@@ -5,6 +6,7 @@ import subprocess
 import sys
 
 import mudata
+import numba.extending
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,7 @@ from scipy.sparse import coo_matrix
 from sklearn.metrics import adjusted_rand_score
 
 import scsplice as sp
-from scsplice.cli import main
+from scsplice.cli import _compile, main
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def files(tmp_path_factory):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Drawing is most of a small run, and the demo's test covers it."""
-    monkeypatch.setattr("scsplice.cli._run.save_figures", lambda *_: None)
+    monkeypatch.setattr("scsplice.cli._run.draw_figures", lambda *_: [])
 
 
 def arguments(files, out, *more):
@@ -119,6 +121,30 @@ def test_bad_input_gives_one_message_and_no_output(files, tmp_path, capsys, monk
     assert last_line.startswith("scsplice: error: ")
     assert message in last_line
     assert not list(tmp_path.iterdir())
+
+
+def test_a_second_process_changes_no_file(files, tmp_path):
+    more = ("--expression", files / "tpm.tsv", "--cells", files / "cells.tsv", "--groupby", "group")
+    for name, assisted in (("alone", False), ("assisted", True)):
+        assert main(arguments(files, tmp_path / name, *more), assisted=assisted) == 0
+    written = [path.relative_to(tmp_path / "alone") for path in (tmp_path / "alone").glob("*/*")]
+    assert {"figures/differential_heatmap.png", "tables/differential.tsv"} <= {path.as_posix() for path in written}
+    for path in written:
+        assert (tmp_path / "alone" / path).read_bytes() == (tmp_path / "assisted" / path).read_bytes(), path
+
+
+def test_kernels_are_compiled_ahead_with_the_types_that_the_tests_give_them():
+    mdata = sp.sim.simulate(n_cells=60, n_genes=60, n_groups=3, trajectory=True, rng=0)
+    mdata["rna"].obsm["X_pca"] = mdata["splicing"].obs[["pseudotime"]].to_numpy()
+    sp.pp.gaussian_neighbors(mdata)
+    sp.tl.differential(mdata, "group"), sp.tl.kruskal(mdata, "group")
+    sp.tl.trend(mdata, "pseudotime"), sp.tl.autocorrelation(mdata)
+    modules = [each for each in vars(_compile).values() if inspect.ismodule(each)]
+    kernels = [each for module in modules for each in vars(module).values() if numba.extending.is_jitted(each)]
+    before = {kernel: list(kernel.signatures) for kernel in kernels}
+    _compile.compile_tests()
+    assert len(before) > 10
+    assert before == {kernel: kernel.signatures for kernel in kernels}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

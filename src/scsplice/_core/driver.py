@@ -37,6 +37,7 @@ class _Recipe(NamedTuple):
 
     def flagged(self, events: np.ndarray, *parts: Any) -> tuple[Block, np.ndarray]:
         """Return the masked entries too, with flags on the others; with no mask there are no flags."""
+        events = np.ascontiguousarray(events)  # Or every kernel would be compiled for strided ones too
         if self.has_counts:
             inclusion, exclusion = (
                 as_counts(parts[0], "The layer 'inclusion'"),

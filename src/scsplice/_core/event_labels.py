@@ -20,7 +20,9 @@ def labels_of(var: pd.DataFrame) -> np.ndarray:
     """
     ids, gene = _text(var.index), pc.coalesce(_column(var, keys.GENE_NAME), _column(var, keys.GENE_ID))
     # Each of these is null where it does not apply.
-    detail = pc.coalesce(_column(var, keys.TRANSCRIPT_ID), _spelled_out(ids, gene), _with_exon(ids, var), ids)
+    detail = pc.coalesce(_column(var, keys.TRANSCRIPT_ID), _spelled_out(ids, gene))
+    if detail.null_count:
+        detail = pc.coalesce(detail, _with_exon(ids, var), ids)
     pairs = zip(gene.to_pylist(), detail.to_pylist(), strict=True)
     return np.array([rest if not name or _opens_with(rest, name) else f"{name} {rest}" for name, rest in pairs], object)
 

@@ -15,6 +15,7 @@ _BIN_WIDTH = 0.1 / _BINS_PER_STEP
 _REACH = 6.0  # In bandwidths
 
 
+# Plain loops throughout, since numba takes seconds to compile masks, `min` and `max` of arrays.
 @njit(cache=True, nogil=True)
 def count_molecules(indptr: np.ndarray, values: np.ndarray, molecules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's total molecules and the sum of its values; fill the zeroed `molecules` for each gene.
@@ -27,18 +28,22 @@ def count_molecules(indptr: np.ndarray, values: np.ndarray, molecules: np.ndarra
         genes, tpm = _nonzero(row)
         if not len(genes):
             continue
-        sums[cell] = tpm.sum()
-        if not np.isfinite(sums[cell]) or tpm.min() < 0:
+        total, n_negative = 0.0, 0
+        for value in tpm:
+            total, n_negative = total + value, n_negative + (value < 0)
+        sums[cell] = total
+        if n_negative or not np.isfinite(total):
             totals[cell] = np.nan
             continue
-        if abs(sums[cell] / MILLION - 1) > ROUNDING:
-            tpm *= MILLION / sums[cell]
+        scale = MILLION / total if abs(total / MILLION - 1) > ROUNDING else 1.0
         # In the input's precision, since 0.1 as float32 is above 0.1 as float64.
-        floor = values.dtype.type(MIN_TPM)
-        totals[cell] = _total(tpm[tpm > floor])
+        floor, n = values.dtype.type(MIN_TPM), 0
         for at in range(len(genes)):
-            if tpm[at] > floor:
-                out[genes[at]] = tpm[at] * (totals[cell] / MILLION)
+            genes[n], tpm[n] = genes[at], tpm[at] * scale
+            n += tpm[n] > floor
+        totals[cell] = _total(tpm[:n])
+        for at in range(n):
+            out[genes[at]] = tpm[at] * (totals[cell] / MILLION)
     return totals, sums
 
 
@@ -78,16 +83,18 @@ def _mode(logs: np.ndarray, bandwidth: float) -> float:
     rough = _binned_density(logs, bandwidth)
     # For each value, binning errs by at most width^2 / 8 times the kernel's curvature; its tail is cut off too.
     error = len(logs) * ((_BIN_WIDTH / bandwidth) ** 2 / 8 + np.exp(-0.5 * _REACH**2))
-    lowest_possible = rough.max() - 2 * error
-    candidates = _GRID[rough >= lowest_possible]
-    mode, highest = candidates[0], 0.0
-    if len(candidates) > 1:
-        for point in candidates:
-            density = 0.0
-            for value in logs:
-                density += np.exp(-0.5 * ((value - point) / bandwidth) ** 2)
-            if density > highest:
-                mode, highest = point, density
+    peak, n_candidates, mode, highest = 0.0, 0, 0.0, -1.0
+    for density in rough:
+        peak = max(peak, density)
+    for density in rough:
+        n_candidates += density >= peak - 2 * error
+    for at in range(len(_GRID)):
+        if rough[at] >= peak - 2 * error:
+            exact = 0.0
+            for value in logs[: len(logs) * (n_candidates > 1)]:
+                exact += np.exp(-0.5 * ((value - _GRID[at]) / bandwidth) ** 2)
+            if exact > highest:
+                mode, highest = _GRID[at], exact
     return mode
 
 

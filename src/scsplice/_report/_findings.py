@@ -27,6 +27,10 @@ class Finding(NamedTuple):
         """Return the results by event."""
         return self.levels["event"]
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return each level's results, by the name of their file."""
+        return {self.key if level == "event" else f"{self.key}_by_{level}": rows for level, rows in self.levels.items()}
+
     def hits(self, level: str) -> pd.DataFrame:
         """Return a level's significant rows, each unit once however many levels of `within` have it."""
         table = self.levels[level]
@@ -83,7 +87,7 @@ def tables_of(data: Data, findings: list[Finding]) -> dict[str, dict[str, pd.Dat
     """Return each test's tables for download, by file name."""
     tables = {}
     for each in findings:
-        own = {each.key if level == "event" else f"{each.key}_by_{level}": rows for level, rows in each.levels.items()}
+        own = each.tables()
         if each.record.tool == "differential" and each.groups and len(hits := each.hits("event")):
             by_group = results(resolve.splicing(data), each.key, group=each.groups, events=hits["event"])
             own[f"{each.key}_hits_by_group"] = by_group

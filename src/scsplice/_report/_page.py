@@ -15,7 +15,7 @@ from scsplice._core.messages import check_range
 from scsplice._core.resolve import Data
 from scsplice._report import _verdict
 from scsplice._report._browsing import browsable
-from scsplice._report._findings import FDR, best_rows, findings_of, tables_of, tabulate_modalities
+from scsplice._report._findings import FDR, Finding, best_rows, findings_of, tables_of, tabulate_modalities
 from scsplice._report._methods import describe_methods
 from scsplice._report._packing import downloads
 from scsplice._report._paragraph import paragraph
@@ -23,14 +23,15 @@ from scsplice._report._pre_mrna import pre_mrna_differences
 from scsplice.pl._colors import MODALITY_COLORS
 from scsplice.pl._labels import event_labels
 
-_MOST_PICTURES = 20
+_TITLE = "Splicing report"
+_N_TOP, _MOST_PICTURES = 10, 20
 _ROOM = 9_000_000  # Characters for rows, pictures and downloads together
 _SCRIPTS = ("picture.js", "search.js", "table.js", "page.js")
 
 
 @converts_once
 @shared_params
-def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing report", n_top: int = 10) -> None:
+def report(data: Data, path: str | PathLike[str], *, title: str = _TITLE, n_top: int = _N_TOP) -> None:
     """Write one HTML file that says what changed and what the data can support, with all results to search.
 
     It runs no test, and changes nothing in the data. Steps that were not run are named as such. The page
@@ -58,15 +59,21 @@ def report(data: Data, path: str | PathLike[str], *, title: str = "Splicing repo
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise ValueError(f"{str(path)!r} is not the name of an HTML file. Give a path such as 'report.html'.")
+    write_report(data, findings_of(data), path, title, n_top)
+
+
+@converts_once
+def write_report(data: Data, findings: list[Finding], path: Path, title: str = _TITLE, n_top: int = _N_TOP) -> None:
+    """Write the report on findings that are at hand."""
     with draft_of(path) as draft:
-        draft.write_text(_render(data, title, n_top), encoding="utf-8", newline="\n")
+        draft.write_text(_render(data, findings, title, n_top), encoding="utf-8", newline="\n")
 
 
-def _render(data: Data, title: str, n_top: int) -> str:
+def _render(data: Data, findings: list[Finding], title: str, n_top: int) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     adata, methods = resolve.splicing(data), describe_methods(data)
-    support, findings = _verdict.measure_support(data), findings_of(data)
+    support = _verdict.measure_support(data)
     source = "Psi alone" if not resolve.has_counts(adata) else "UMI counts" if resolve.is_umi(adata) else "reads"
     packed, tables = browsable(data, findings) if findings else None, tables_of(data, findings)
     room = _ROOM - (len(packed.rows) + len(packed.pictures) if packed else 0)

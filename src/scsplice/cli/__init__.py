@@ -1,5 +1,5 @@
 """The ``scsplice`` command."""
 
-from scsplice.cli._main import main
+from scsplice.cli._main import main, start
 
-__all__ = ["main"]
+__all__ = ["main", "start"]

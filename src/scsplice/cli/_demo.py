@@ -6,13 +6,14 @@ import scsplice as sp
 from scsplice._core import keys
 from scsplice._core.messages import logger
 from scsplice.cli._arguments import build_parser
+from scsplice.cli._assistant import Mapper
 from scsplice.cli._output import staged
-from scsplice.cli._run import print_summary, significant, write_results
+from scsplice.cli._run import print_summary, write_results
 
 _INPUT = "input"
 
 
-def demo(options: Namespace) -> None:
+def demo(options: Namespace, mapper: Mapper) -> None:
     """Simulate cells, write them as files, analyse those, and say how many planted exons were found."""
     about = {"version": sp.__version__, "command": "demo"}
     with staged(options.out, [], about) as folder:
@@ -24,10 +25,11 @@ def demo(options: Namespace) -> None:
             *("run", files / "star", "--gtf", files / "genes.gtf", "--expression", files / "tpm.tsv"),
             *("--cells", files / "cells.tsv", "--groupby", "group", "--pseudotime", "pseudotime", "--out", folder),
         ]
-        mdata, analysis = write_results(build_parser().parse_args(list(map(str, arguments))), folder)
-    print_summary(mdata, analysis, options.out)
+        outcome = write_results(build_parser().parse_args(list(map(str, arguments))), folder, mapper)
+    print_summary(outcome, options.out)
     truth = simulated[keys.SPLICING].var
-    planted, found = set(truth.index[truth["changed"]]), set(significant(mdata, "trend"))
+    trend = next(each for each in outcome.findings if each.key == "trend")
+    planted, found = set(truth.index[truth["changed"]]), set(trend.hits("event")["event"])
     print(
         f"Found {len(found & planted)} of {len(planted)} planted exons by their trend along pseudotime, "
         f"and {len(found - planted)} that were not planted."

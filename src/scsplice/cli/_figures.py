@@ -1,14 +1,15 @@
 """The figures of a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
+from io import BytesIO
 from typing import Any
 
 from mudata import MuData
 
 import scsplice as sp
 from scsplice._core import keys, resolve, store
+from scsplice.cli._assistant import Mapper
 from scsplice.cli._workflow import Analysis, Design
 from scsplice.pl._dotplot import MOST_ROWS
 from scsplice.pl._transcripts import MOST_GROUPS
@@ -16,16 +17,23 @@ from scsplice.pl._transcripts import MOST_GROUPS
 _DPI = 150
 
 
-def save_figures(mdata: MuData, design: Design, analysis: Analysis, folder: Path) -> None:
-    """Save a PNG of each plot that has something to show."""
+def draw_figures(mdata: MuData, design: Design, analysis: Analysis, mapper: Mapper) -> Iterator[tuple[str, bytes]]:
+    """Return the name and PNG of each plot that has something to show. `mapper` renders them."""
+    plots = _plots(mdata, design, analysis)
+    return zip(plots, mapper(_rendered, map(_figure, plots.values())), strict=True)
+
+
+def _figure(plot: Callable[..., Any]) -> Any:
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
-    folder.mkdir()
-    for name, plot in _plots(mdata, design, analysis).items():
-        figure = plot(show=False).figure
-        figure.savefig(folder / f"{name}.png", dpi=_DPI)
-        plt.close(figure)
+    plt.close(figure := plot(show=False).figure)
+    return figure
+
+
+def _rendered(figure: Any) -> bytes:
+    figure.savefig(png := BytesIO(), format="png", dpi=_DPI)
+    return png.getvalue()
 
 
 def _plots(mdata: MuData, design: Design, analysis: Analysis) -> dict[str, Callable[..., Any]]:

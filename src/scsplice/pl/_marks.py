@@ -28,7 +28,7 @@ def plain_log_ticks(axis: Axis) -> None:
     room = 2 if axis is axis.axes.xaxis else 3
     steps = ticker.LogLocator(subs=(1,) if decades > room else (1, 2, 5))
     axis.set_major_locator(steps if decades > 0.8 else ticker.MaxNLocator(4))
-    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_formatter(ticker.NullFormatter())
 
 

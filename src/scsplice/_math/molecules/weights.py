@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.special import comb
 
 from scsplice._core.block import Block
 from scsplice._math.molecules.umis import umi_weights
@@ -60,7 +59,7 @@ class Levels(NamedTuple):
 
 def weigh(block: Block, kappa: np.ndarray, codes: np.ndarray, n_levels: int, *, pairs: bool = True) -> Weighted:
     """Weigh each entry, with the event's spread estimated within levels. All cells must have a level."""
-    return thinned(block, kappa, *spread(block, kappa, codes, n_levels), pairs=pairs)
+    return thinned(block, kappa, *spread(block, kappa, codes.astype(np.int32, copy=False), int(n_levels)), pairs=pairs)
 
 
 def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray, *, pairs: bool = True) -> Weighted:
@@ -70,7 +69,7 @@ def thinned(block: Block, kappa: np.ndarray, rho: np.ndarray, mean: np.ndarray, 
         return Weighted(weight, weighted_psi, variance, np.zeros_like(weight), np.zeros_like(weight))
     fewer, more = np.minimum(block.n_inclusion, block.n_exclusion), np.maximum(block.n_inclusion, block.n_exclusion)
     kept_shares, rule_of = np.unique(np.append(fewer / more, 1), return_inverse=True)
-    rules = np.stack([_quadrature(share) for share in kept_shares])
+    rules = np.array([_quadrature(share) for share in kept_shares], order="C")
     found = _thinned(block, kappa, rho, mean, rules, rule_of, len(Weighted._fields) if pairs else _PAIRS)
     nothing = found[_WEIGHT, :0]
     return Weighted._make(found if pairs else [*found, nothing, nothing])
@@ -162,7 +161,10 @@ def _quadrature(keep: float) -> np.ndarray:
     observation is alone if the other isoform has no read; it then vanishes when all of its own are thinned away.
     """
     kept, count = np.arange(_LARGEST_COUNT + 1.0), np.repeat(np.arange(_LARGEST_COUNT + 1.0), 2)[:, None]
-    chance = comb(count, kept) * keep**kept * (1 - keep) ** np.maximum(count - kept, 0)
+    binomial = np.eye(len(kept))  # Each row after the first follows from the one before.
+    for n in range(1, len(kept)):
+        binomial[n] = np.convolve(binomial[n - 1, :-1], [1 - keep, keep])
+    chance = np.repeat(binomial, 2, axis=0)
     chance[1::2, 0] = 0
     offset = kept - keep * count
     basis, triangle = np.linalg.qr(np.sqrt(chance)[..., None] * offset[..., None] ** np.arange(_N_POINTS))
