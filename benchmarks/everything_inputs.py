@@ -9,7 +9,7 @@ import pandas as pd
 import readers
 from anndata import AnnData
 from everything_cases import CASES, function
-from harness import SHARED
+from harness import SHARED, table_of
 
 import scsplice as sp
 
@@ -77,9 +77,9 @@ class Inputs:
             tables = {
                 "cells": lambda: self.splicing.obs[["group", "pseudotime"]],
                 "events": lambda: pd.DataFrame({"event_id": map(suppa_id, range(10 * self.n_cells))}),
-                "junctions": lambda: self.simulated["junctions"].to_df().T,
+                "junctions": lambda: table_of(self.simulated["junctions"]).T,
                 "psi": lambda: self.psi.T,
-                "transcripts": lambda: self.transcripts.var.join(self.transcripts.to_df().T),
+                "transcripts": lambda: self.transcripts.var.join(table_of(self.transcripts).T),
             }
             tables[name]().to_csv(path := self.new_path(".tsv"), sep="\t")
             return path
@@ -150,7 +150,7 @@ class Inputs:
 
     @cached_property
     def tpm(self):
-        return self.simulated["rna"].to_df()
+        return table_of(self.simulated["rna"])
 
     @cached_property
     def rsem(self):

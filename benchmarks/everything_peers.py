@@ -10,7 +10,7 @@ import pandas as pd
 import readers
 import tools
 from everything_cases import ANNOTATORS, CASES, READERS, THEORY_AND_SIMULATION
-from harness import run_peer, seconds
+from harness import run_peer, seconds, table_of
 from mudata import MuData
 from scipy import io as scipy_io
 from scipy import stats
@@ -93,7 +93,7 @@ def marvel_psi(on):
             var["chrom"], var["strand"], on.splicing.varm["true_exons"].reshape(-1, 5, 2), strict=True
         )
     ]
-    counts = saved(on, junctions.to_df().T.set_axis(names), index_label="coord.intron")
+    counts = saved(on, table_of(junctions).T.set_axis(names), index_label="coord.intron")
     events = pd.DataFrame({"tran_id": ids, "gene_id": "g", "gene_short_name": "g", "gene_type": "protein_coding"})
     return run_peer("marvel", MARVEL_PSI, counts, saved(on, events, index=False))[0]
 

@@ -8,6 +8,9 @@ import time
 import warnings
 from pathlib import Path
 
+import pandas as pd
+from scipy import sparse
+
 import scsplice as sp
 
 SHARED = Path(os.environ.get("SCSPLICE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -17,6 +20,11 @@ sp.settings.progress = False
 sp.settings.dataset_dir = SHARED / "downloads"
 logging.disable(logging.WARNING)
 warnings.simplefilter("ignore")
+
+
+def table_of(adata):
+    """Return `X` as a dense table, which `to_df` does not."""
+    return pd.DataFrame(sparse.csr_matrix(adata.X).toarray(), adata.obs_names, adata.var_names)
 
 
 def seconds(work, repeats=3, warm=True):

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from harness import report, run_peer, seconds
+from harness import report, run_peer, seconds, table_of
 from scipy.stats import false_discovery_control
 
 import scsplice as sp
@@ -76,7 +76,7 @@ def with_edger(rng, folder, n_genes, options):
     """Return new cells, and edgeR's seconds on them. The counts and its p-values are left in `folder`."""
     mdata = rival_donors(rng, n_genes, n_cells=300, n_forms=6, changed=CHANGED, **options)
     junctions = mdata["junctions"]
-    counts = junctions.to_df().T.rename_axis("feature_id").reset_index()
+    counts = table_of(junctions).T.rename_axis("feature_id").reset_index()
     counts.insert(0, "gene_id", junctions.var["gene_id"].to_numpy())
     counts[junctions.X.getnnz(axis=0) > 0].sort_values("gene_id").to_csv(folder / "counts.csv", index=False)
     return mdata, *run_peer("edgepython", EDGER, folder / "counts.csv", folder / "edger.csv")

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from harness import SHARED, report, run_peer, seconds
+from harness import SHARED, report, run_peer, seconds, table_of
 from loci import EDGER
 from scipy.stats import false_discovery_control
 
@@ -51,7 +51,7 @@ def against_edger(mdata, rng, folder):
     ours = by_gene(adata, second)[0]
     # edgeR finds more, and sooner, without the transcripts that are in few cells.
     common = adata[:, adata.X.getnnz(axis=0) >= 10]
-    counts = common.to_df().T.rename_axis("feature_id").reset_index()
+    counts = table_of(common).T.rename_axis("feature_id").reset_index()
     counts.insert(0, "gene_id", common.var["gene_id"].to_numpy(object))
     counts[counts["gene_id"].duplicated(keep=False)].sort_values("gene_id").to_csv(folder / "counts.csv", index=False)
     (took,) = run_peer("edgepython", EDGER, folder / "counts.csv", folder / "edger.csv")

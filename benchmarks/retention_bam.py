@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pysam
-from harness import SHARED, megabytes, report, reset_peak, seconds
+from harness import SHARED, megabytes, report, reset_peak, seconds, table_of
 from tagged_bam import write_run
 
 import scsplice as sp
@@ -58,7 +58,7 @@ def compare(name, ours, theirs):
 
 
 def counts_by(adata, *columns):
-    return adata.to_df().T.groupby([adata.var[name] for name in columns]).sum()
+    return table_of(adata).T.groupby([adata.var[name] for name in columns]).sum()
 
 
 def sgseq(folder):
