@@ -132,6 +132,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="such as tl.kruskal, kruskal, tl or 'scsplice run'")
     parser.add_argument("--warm", action="store_true", help="leave out the import, and first calls that must compile")
+    parser.add_argument("--lazy", action="store_true", help="keep the cells' counts in a store")
     parser.add_argument("--all", action="store_true", help="then run the other benchmark scripts")
     parser.add_argument("--cells", type=int, default=300, help="cells in the small input (default: %(default)s)")
     parser.add_argument("--genes", type=int, default=1500, help="genes in both inputs (default: %(default)s)")
@@ -158,7 +159,9 @@ def main():
 
     with TemporaryDirectory() as folder:
         rng = np.random.default_rng(options.seed)
-        small, large = (Inputs(Path(folder), factor * options.cells, options.genes, rng) for factor in (1, 10))
+        small, large = (
+            Inputs(Path(folder), factor * options.cells, options.genes, rng, options.lazy) for factor in (1, 10)
+        )
         print(f"Seed {options.seed}: {small.n_cells:,} and {large.n_cells:,} cells, {options.genes:,} genes.")
         header("Function", "Small, s", "Large, s", "Growth", "Peak, MB", "Over a bare pass", "Peer", "Speed-up")
         for name in names:

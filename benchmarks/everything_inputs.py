@@ -28,10 +28,10 @@ def suppa_id(number):
 class Inputs:
     """`n_cells` simulated cells, and for the annotators as many events on a random genome."""
 
-    def __init__(self, folder, n_cells, n_genes, rng):
+    def __init__(self, folder, n_cells, n_genes, rng, lazy=False):
         self.folder, self.n_cells, self.n_genes, self.rng = folder, n_cells, n_genes, rng
         self.shares = rng.uniform(0.05, 0.95, n_cells)
-        self._numbers, self._made = itertools.count(), {}
+        self._numbers, self._made, self._is_lazy = itertools.count(), {}, lazy
 
     def new_path(self, suffix=""):
         return self.folder / f"{self.n_cells}_{next(self._numbers)}{suffix}"
@@ -57,7 +57,8 @@ class Inputs:
         return (self._once((id(data), steps), make) if steps else data).copy()
 
     def cells(self, *steps):
-        return self._after(self.simulated, steps)
+        data = self._once("lazy", lambda: sp.io.read_lazy(self.store)) if self._is_lazy else self.simulated
+        return self._after(data, steps)
 
     def genes(self, *steps):
         return self._after(self._genes[0], steps)

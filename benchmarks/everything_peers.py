@@ -161,7 +161,7 @@ def bare_pass(name, on):
     if name in THEORY_AND_SIMULATION or (name.startswith(NO_PASS) and name != "get.psi"):
         return None
     if name in ("pp.census", "tl.non_de_genes", "tl.kmeans_outliers"):
-        return timed(np.log, arguments[0]["rna"].X.data)
+        return timed(np.log, on.simulated["rna"].X.data)
     if arguments and isinstance(arguments[0], MuData):
         return timed(on.splicing.layers["inclusion"].__add__, on.splicing.layers["exclusion"])
     return None

@@ -1,6 +1,8 @@
 """Read the values and names in the files of RSEM, salmon, kallisto, STAR and featureCounts, or in a plain matrix."""
 
 import re
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -128,8 +130,8 @@ def _read_file(name: str, path: Path, strand: str | None, cells_in: Axis | None,
     if _is_star(path):
         counts = _star_counts(path)
         return Quantities(_checked(counts[[strand]].to_numpy().T, path), [name], counts[[]], keys.COUNTS)
-    table = read_table(path, text=NOT_VALUES)
-    headers = table.columns.map(plain_header) if table.shape[1] <= _MOST_COLUMNS_OF_A_CELL else pd.Index([])
+    table = read_table(path, text=NOT_VALUES, unwanted=partial(_unused_columns, path))
+    headers = _plain_headers(table.columns)
     if tool := quantifier_of(headers, path):
         return _of_one_cell(name, table.set_axis(headers, axis=1), tool, path)
     if unit := next((unit for unit in ("tpm", "fpkm") if unit in headers[1:]), None):  # Another tool's cell
@@ -141,6 +143,17 @@ def _read_file(name: str, path: Path, strand: str | None, cells_in: Axis | None,
         table = read_table(path, header=False, text="").set_axis(["gene", name], axis=1)
         cells_in = "columns"
     return _of_matrix(names_first(table, path), path, cells_in, cells)
+
+
+def _plain_headers(names: Collection[str]) -> pd.Index:
+    return pd.Index(list(map(plain_header, names)) if len(names) <= _MOST_COLUMNS_OF_A_CELL else [])
+
+
+def _unused_columns(path: Path, names: list[str]) -> list[int]:
+    headers = _plain_headers(names)
+    if not (tool := quantifier_of(headers, path)) or tool.names not in headers:
+        return []
+    return [at for at, name in enumerate(headers) if at and name not in (tool.names, tool.counts, "tpm", "geneid")]
 
 
 def _of_one_cell(name: str, table: pd.DataFrame, tool: Quantifier, path: Path) -> Quantities:

@@ -158,7 +158,7 @@ def build_junctions(batches: Iterable[Batch], scratch: Path | None, source: str,
         if batch.obs is not None:
             about_cells.append(batch.obs.set_axis(len(cells) + np.arange(len(batch.cells))))
         if batch.genes is not None:
-            seen = np.unique(batch.counts.indices)
+            seen = np.flatnonzero(np.bincount(batch.counts.indices))
             genes.append(batch.genes.iloc[seen].set_axis(index.number(batch.introns.take(seen))))
         cells += batch.cells
         runs += [batch.run] * len(batch.cells)

@@ -41,6 +41,7 @@ def _parsed(text: pa.Buffer, layout: Layout, types: dict[int, pa.DataType]) -> p
         return "error"
 
     columns = {str(column): types.get(column, pa.string()) for column in range(width)}
+    wanted = [name for at, name in enumerate(columns) if at not in layout.unwanted] if layout.unwanted else []
     threads = bool(types) and settings.n_jobs > 1  # Only a parser without threads can name a faulty row.
     try:
         return csv.read_csv(
@@ -49,7 +50,7 @@ def _parsed(text: pa.Buffer, layout: Layout, types: dict[int, pa.DataType]) -> p
                 column_names=list(columns), skip_rows=layout.n_skipped, block_size=LONGEST_LINE, use_threads=threads
             ),
             csv.ParseOptions(delimiter=separator, newlines_in_values=not types, invalid_row_handler=judge),
-            csv.ConvertOptions(column_types=columns, null_values=MISSING),
+            csv.ConvertOptions(column_types=columns, null_values=MISSING, include_columns=wanted),
         )
     except pa.ArrowInvalid as error:
         if faulty and not types:
@@ -81,13 +82,14 @@ def _evened(text: pa.Buffer, layout: Layout) -> pa.Buffer:
 
 def _without_blanks(parsed: pa.Table, headers: list[str]) -> pd.DataFrame:
     is_text = np.array([kind == pa.string() for kind in parsed.schema.types])
-    texts = {int(at): pc.utf8_trim_whitespace(parsed[int(at)]) for at in np.flatnonzero(is_text)}
-    numeric = np.flatnonzero(~is_text)
-    numbers = _side_by_side(parsed.select(numeric.tolist()).to_batches(), (len(parsed), len(numeric)))
+    read = np.array(parsed.column_names, int)
+    texts = {int(at): pc.utf8_trim_whitespace(parsed[str(at)]) for at in read[is_text]}
+    numeric = read[~is_text]
+    numbers = _side_by_side(parsed.select(np.flatnonzero(~is_text).tolist()).to_batches(), (len(parsed), len(numeric)))
     filled = {at: pc.not_equal(values, "").to_numpy() for at, values in texts.items()}
     is_filled = np.any(list(filled.values()), axis=0)
     is_filled[~is_filled] = ~np.isnan(numbers[~is_filled]).all(axis=1)
-    kept, runs = [at for at, name in enumerate(headers) if name or at not in texts or filled[at].any()], []
+    kept, runs = [at for at in read.tolist() if headers[at] or at not in texts or filled[at].any()], []
     for of_text, run in groupby(kept, texts.__contains__):
         places = list(run)
         if of_text:

@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     # What a GCT file says of itself: its rows, and how many columns after the first describe them.
     n_rows: int | None = None
     n_describing: int = 0
+    unwanted: frozenset[int] = frozenset()  # Columns that are not parsed
 
     def with_row_names(self) -> Layout:
         """Take the header for R's, which leaves out the first name."""

@@ -1,6 +1,7 @@
 """The one reader of tables that people edit. Columns are text unless a caller expects numbers in them."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -22,13 +23,16 @@ class NoRowsError(ValueError):
     """A table has a header and nothing else."""
 
 
-def read_table(path: File, *, header: bool = True, text: str = ".*") -> pd.DataFrame:
+def read_table(
+    path: File, *, header: bool = True, text: str = ".*", unwanted: Callable[[list[str]], Iterable[int]] = lambda _: ()
+) -> pd.DataFrame:
     """Return a table as trimmed text, ``""`` where blank, without its title rows, blank rows and blank columns.
 
     An unnamed first column, as R writes it, is named ``""``. Without `header`, columns are numbered.
     The first column, and those whose header matches `text`, are always text. The others come as floats if all of
     them hold plain numbers, which is many times faster. `as_floats` takes either.
     Of the columns that a GCT file declares to describe its rows, only those that match `text` are kept.
+    `unwanted` takes the headers, and gives the positions of columns that need not be parsed.
     """
     path = existing(path)
     if path.is_dir():
@@ -36,6 +40,8 @@ def read_table(path: File, *, header: bool = True, text: str = ".*") -> pd.DataF
     with reading(path, "a table", _REMEDY):
         content = text_of(path)
         layout = layout_of(content, header=header)
+        if not layout.ends_in_doubt:
+            layout = layout._replace(unwanted=frozenset(unwanted(layout.names)))
         table = body_of(content, layout, _numeric(layout, header, text))
         if layout.ends_in_doubt and len(layout.names) - 1 in table.columns:
             layout = layout.with_row_names()

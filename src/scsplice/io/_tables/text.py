@@ -53,12 +53,13 @@ def _as_utf8(data: bytes) -> pa.Buffer:
 
 
 def _unpacked(path: Path) -> bytes:
-    with pa.input_stream(path) as stream, io.BytesIO() as data:
+    pieces, size = [], 0
+    with pa.input_stream(path) as stream:
         while piece := stream.read_buffer(LONGEST_LINE):
-            data.write(piece)
-            if data.tell() > MAX_BYTES:
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_BYTES:
                 raise ValueError(f"its text is above the limit of {MAX_BYTES:,} bytes")
-        return data.getvalue()
+    return b"".join(pieces)
 
 
 def _first_sheet(path: Path) -> pa.Buffer:
