@@ -1,5 +1,6 @@
 """Whether Psi follows a neighbour graph."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from anndata import AnnData
 
 from scsplice._core import resolve, store
 from scsplice._core.block import Block
-from scsplice._core.columns import converts_once
+from scsplice._core.columns import converts_once, runs
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import check_choice, logger, some
@@ -27,6 +28,7 @@ from scsplice._model.samples import no_samples, of_cells
 from scsplice._model.technical import technical_model
 
 Columns = dict[str, np.ndarray]
+_ENTRIES_AT_ONCE = 10_000_000
 
 
 @converts_once
@@ -188,12 +190,18 @@ def _by_geary(
     members = [tested[bins == number] for number in np.unique(bins)]
     draws = [(rng.permutation(each)[: geary.MOST_NULL_EVENTS], rng.spawn(1)[0]) for each in members]
 
-    def null(draw: tuple[np.ndarray, np.random.Generator]) -> np.ndarray:
-        block = Observations(adata, mask=mask, cells=cells, events=draw[0]).collect()
-        return geary.null_scores(block, centre, scale, pairs, np.flatnonzero(cells), n_permutations, draw[1])
+    def samples() -> Iterator[tuple[Block, np.random.Generator]]:
+        """Read many bins' events at once, since each reading passes over a whole store."""
+        for run in runs(np.array([n_cells[events].sum() for events, _ in draws]), _ENTRIES_AT_ONCE) if draws else ():
+            wanted = np.sort(np.concatenate([events for events, _ in draws[run]]))
+            block = Observations(adata, mask=mask, cells=cells, events=wanted).collect()
+            yield from ((block.of_events(wanted.searchsorted(events)), own) for events, own in draws[run])
+
+    def null(sample: tuple[Block, np.random.Generator]) -> np.ndarray:
+        return geary.null_scores(sample[0], centre, scale, pairs, np.flatnonzero(cells), n_permutations, sample[1])
 
     pval = np.full(adata.n_vars, np.nan)
-    for events, scores in zip(members, thread_map(null, draws, "Permutations"), strict=True):
+    for events, scores in zip(members, thread_map(null, samples(), "Permutations"), strict=True):
         pval[events] = geary.pvalues(score[events], scores)
     return {"score": np.where(np.isnan(pval), np.nan, score), "pval": pval, "n_cells": n_cells}
 
