@@ -18,6 +18,7 @@ from scsplice._core.columns import unbacked
 from scsplice._core.container import new_mudata, new_splicing, storable
 from scsplice._core.genes import MIN_MATCHED_SHARE
 from scsplice._core.messages import JUNCTION_SOURCE, logger, some
+from scsplice._core.names import is_in
 from scsplice._core.rows import with_cells
 from scsplice._events import loci, removed
 from scsplice._events.axis import SPAN, contig_names, on_axis
@@ -190,7 +191,7 @@ def _unite_features(parts: dict[str, AnnData], obs: pd.DataFrame) -> AnnData:
     first = next(iter(parts.values()))
     for name, adata in parts.items():
         check_unique(adata.var_names, "gene", f"The experiment {name!r}")
-        if adata.var_names.isin(first.var_names).sum() < MIN_MATCHED_SHARE * min(adata.n_vars, first.n_vars):
+        if is_in(adata.var_names, first.var_names).sum() < MIN_MATCHED_SHARE * min(adata.n_vars, first.n_vars):
             raise ValueError(
                 f"The experiment {name!r} has the genes {some(adata.var_names, 3)}, against "
                 f"{some(first.var_names, 3)}. Give the genes the same names in all experiments."
@@ -198,7 +199,7 @@ def _unite_features(parts: dict[str, AnnData], obs: pd.DataFrame) -> AnnData:
         if ("log1p" in adata.uns) != ("log1p" in first.uns):
             raise ValueError("Only some experiments' expression is logged. Join them before `sc.pp.log1p`.")
     var = stack_events([adata.var for adata in parts.values()])
-    if n_partial := np.any([~var.index.isin(adata.var_names) for adata in parts.values()], axis=0).sum():
+    if n_partial := np.any([~is_in(var.index, adata.var_names) for adata in parts.values()], axis=0).sum():
         logger.warning(f"{n_partial:,} of {len(var):,} genes are missing from some experiment, and are 0 there.")
     layers = [name for name in first.layers if name and all(name in adata.layers for adata in parts.values())]
     bare = [

@@ -12,6 +12,7 @@ from mudata import MuData
 from natsort import index_natsorted
 
 from scsplice._core import keys
+from scsplice._core.names import is_in
 
 _ALWAYS_SORTED = 1000
 _TYPICALLY_TWICE = 0.5  # Midway, for UMI sums that come without their junctions
@@ -33,7 +34,7 @@ def new_mudata(modalities: Mapping[str, AnnData | None]) -> MuData:
 
 def set_modality(mdata: MuData, name: str, adata: AnnData) -> None:
     """Add or replace a modality."""
-    if name in mdata.mod and not mdata[name].var_names.isin(adata.var_names).all():
+    if name in mdata.mod and not is_in(mdata[name].var_names, adata.var_names).all():
         # mudata can follow the loss of features, or their addition, but not both at once.
         mdata.mod[name] = AnnData(obs=mdata[name].obs)
         refresh(mdata)
@@ -45,7 +46,9 @@ def refresh(data: MuData | AnnData) -> None:
     """Bring a MuData's own axes up to date after a modality changed shape."""
     if isinstance(data, MuData):
         flags = data.var.select_dtypes(bool).columns
-        with quiet_mudata():
+        # mudata compares the old names with the new, which takes seconds where either are Arrow's strings.
+        data.var.index = data.var.index.astype(object)
+        with quiet_mudata(), pd.option_context("mode.string_storage", "python"):
             data.update()
         # New rows turn a boolean column into objects, which cannot be written.
         for name in flags.intersection(data.var.columns):

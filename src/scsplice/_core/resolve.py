@@ -15,6 +15,7 @@ from scsplice._core.backed import copy_of
 from scsplice._core.checks import check_unique
 from scsplice._core.event_labels import labels_of
 from scsplice._core.messages import logger, missing_step, some, unknown
+from scsplice._core.names import is_in
 
 type Data = MuData | AnnData
 
@@ -202,7 +203,7 @@ def column(data: Data, key: str, *, quiet: bool = False) -> pd.Series:
             )
     if key == bare and key in data.obs:
         if not _disagree(shared := data.obs[key].reindex(cells), values):
-            is_blank |= cells.isin(data.obs_names) & shared.isna().to_numpy()
+            is_blank |= is_in(cells, data.obs_names) & shared.isna().to_numpy()
         elif not quiet:
             logger.warning(f"Using {key!r} from the {fullest!r} modality; mdata.obs[{key!r}] differs from it.")
     if not (n_removed := values[is_blank].count()):

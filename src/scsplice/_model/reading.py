@@ -12,6 +12,7 @@ from scipy import sparse
 from scsplice._core import columns, keys, resolve
 from scsplice._core.driver import Observations, junctions_per_isoform
 from scsplice._core.messages import logger
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data, Graph
 from scsplice._events.counting import junction_totals, side_counts, summed
 from scsplice._events.members import introns_of
@@ -130,7 +131,7 @@ def _two_sided(adata: AnnData) -> np.ndarray:
 def _one_sided(data: Data, events: np.ndarray, end: str, cells: np.ndarray, mask: str | None) -> list[_Source]:
     """Count exons from their junctions on one side: cassette exons first, then mutually exclusive ones."""
     adata, junctions = resolve.splicing(data), resolve.modalities(data).get(keys.JUNCTIONS)
-    if junctions is None or not adata.obs_names.isin(junctions.obs_names).all():
+    if junctions is None or not is_in(adata.obs_names, junctions.obs_names).all():
         return []
     junctions = junctions if junctions.obs_names.equals(adata.obs_names) else junctions[adata.obs_names]
     swap = {keys.INCLUSION_JUNCTIONS: keys.EXCLUSION_JUNCTIONS, keys.N_INCLUSION: keys.N_EXCLUSION}

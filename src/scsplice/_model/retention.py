@@ -13,6 +13,7 @@ from scsplice._core import keys, resolve
 from scsplice._core.block import Block
 from scsplice._core.driver import Observations
 from scsplice._core.messages import logger
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data, Graph, Groups
 from scsplice._core.rows import with_cells
 from scsplice._events.axis import contig_names
@@ -48,8 +49,8 @@ def gene_introns(data: Data) -> tuple[list[tuple[AnnData, np.ndarray]], np.ndarr
         seen = source.seen(source.annotated(contigs, None), contigs)
         every = described(measurable_introns(seen, source.boundary_spans(contigs)), contigs)
         table = with_marks(every.table.assign(**{keys.GENE_ID: None}), every, source.boundaries, contigs, None)
-        genes = table[keys.GENE_ID].reindex(genes.index).where(genes.index.isin(table.index), genes)
-        others = every._replace(table=table).keep(~table.index.isin(genes.index))
+        genes = table[keys.GENE_ID].reindex(genes.index).where(is_in(genes.index, table.index), genes)
+        others = every._replace(table=table).keep(~is_in(table.index, genes.index))
         if len(others.table):
             counted = count_events(source.counted(others), others, contigs, source.obs[[]])
             counted = with_cells(counted, counted.obs_names.get_indexer(adata.obs_names), adata.obs_names)

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsplice._core import keys, resolve
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice._events.contigs import standard_contigs
 from scsplice._events.members import introns_of
@@ -93,7 +94,7 @@ def _pictures(data: Data, findings: list[Finding], scenes: dict[str, Scene], eve
     for number, scene in distinct.items():
         own = [each.rows.dropna(subset="pval") for each in findings if scenes[each.key] is scene]
         rows = pd.concat([each[(each["pval_adj"] < FDR) | (np.arange(len(each)) < _ALWAYS_DRAWN)] for each in own])
-        rows = rows[rows["event"].isin(events)].sort_values("pval", kind="stable")
+        rows = rows[is_in(rows["event"], events)].sort_values("pval", kind="stable")
         wanted[number] = rows.filter(["event", "within"]).drop_duplicates()
     n_wanted, most = sum(map(len, wanted.values())), _ROOM_FOR_PICTURES // _PICTURE_SIZE // len(wanted)
     most_groups = int(np.clip((_ROOM_FOR_PICTURES / max(n_wanted, 1) - _PICTURE_SIZE) / _GROUP_SIZE, 2, _MOST_GROUPS))

@@ -9,6 +9,7 @@ from anndata import AnnData
 from scsplice._core import keys
 from scsplice._core.driver import Observations
 from scsplice._core.messages import logger
+from scsplice._core.names import is_in
 from scsplice._events.axis import largest_of
 from scsplice._events.loci import loci_of
 from scsplice._math import fdr
@@ -56,7 +57,7 @@ def by_level(
         .transform(lambda each: fdr.adjust(each.to_numpy(), of_units[firsts[each.index]]))
     )
     of_event = best.drop(columns=[*scopes, *named]).rename(columns={"pval": "event_pval", "pval_adj": "event_pval_adj"})
-    rows = pd.concat([own, of_event], axis=1)[np.bincount(codes, table["event"].isin(wanted)) > 0]
+    rows = pd.concat([own, of_event], axis=1)[np.bincount(codes, is_in(table["event"], wanted)) > 0]
     # Below this, p-values are all the smallest float, and the order of the events' statistics stands.
     return rows.sort_values("pval", key=lambda pval: pval.clip(1e-290), kind="stable", ignore_index=True)
 

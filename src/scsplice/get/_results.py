@@ -11,6 +11,7 @@ from pandas.api.types import is_list_like
 from scsplice._core import event_labels, keys, pairs, resolve, store, untested
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import check_choice, some, unknown
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice.get._expression import with_expression
 from scsplice.get._levels import by_level, information
@@ -89,7 +90,7 @@ def results(
             table = with_switches(adata, table, rows, store.tables(adata, key))
     else:
         rows = _rows(adata, key, groups)
-        rows = rows if events is None else rows[rows.index.isin(adata.var_names[wanted])]
+        rows = rows if events is None else rows[is_in(rows.index, adata.var_names[wanted])]
         table = with_descriptions(adata, rows, record, key)
     if expression:
         table = with_expression(data, table, record.params)

@@ -13,6 +13,7 @@ from scsplice._core import keys
 from scsplice._core.checks import as_numbers, check_unique
 from scsplice._core.container import new_mudata, storable
 from scsplice._core.messages import logger, some, unknown
+from scsplice._core.names import is_in
 from scsplice.io._matrices import aligned_annotation, from_psi, in_order_of
 
 _NO_SIGNAL = r"(?i)^\s*(undetermined|undet\.?|no ct|n/?a|)\s*$"
@@ -88,7 +89,7 @@ def from_qpcr(
     if not keep.any():
         raise ValueError("No cell passes `markers`. Give the highest Ct that each marker may have.")
     # A MuData needs names that differ between its modalities.
-    names = genes.columns.where(~genes.columns.isin(var.index), genes.columns + "_gene")
+    names = genes.columns.where(~is_in(genes.columns, var.index), genes.columns + "_gene")
     levels = np.maximum(max_ct - genes.to_numpy()[keep], 0)
     rna = AnnData(levels, obs=storable(obs[keep][[]]), var=storable(pd.DataFrame(index=names)))
     return new_mudata({keys.RNA: rna, keys.SPLICING: from_psi(psi[keep], obs=obs[keep], var=var)[keys.SPLICING]})

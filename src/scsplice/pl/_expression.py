@@ -11,6 +11,7 @@ from scsplice._core import keys, resolve, store
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import missing_step
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice.get._results import results
 from scsplice.pl._canvas import canvas, side_colorbar, side_legend
@@ -249,7 +250,7 @@ def _hits(data: Data, event: str, min_score: float, max_fdr: float, n_genes: int
     rows = results(data, key, events=adata.var_names[resolve.event(adata, event)]).dropna(subset="score")
     if rows.empty:
         raise ValueError(f"{event!r} was not tested in {key!r}. Run `sp.tl.correlated_genes` on it.")
-    kept = rows["gene"].isin(resolve.modality(data, keys.RNA).var_names)
+    kept = is_in(rows["gene"], resolve.modality(data, keys.RNA).var_names)
     hits = rows[kept & (rows["score"].abs() > min_score) & (rows["pval_adj"] <= max_fdr)].head(n_genes)
     if hits.empty:
         raise ValueError(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from scsplice._core import keys, resolve, store
 from scsplice._core.docs import shared_params
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice.get import _voyages
 from scsplice.get._results import results
@@ -133,7 +134,7 @@ def voyages(
         note = f"{len(moves):,} of {len(every):,} events move by {min_magnitude:g} or more"
     else:
         named = adata.var_names[named_events(adata, events)]
-        moves = every[every["event"].isin(named)]
+        moves = every[is_in(every["event"], named)]
         note = f"{len(moves):,} of {len(named):,} events have both waypoints"
     towards = moves["direction"].astype(object).map(_voyages.TOWARDS)
     with canvas(ax, show, size=(6, 4.5)) as ax:

@@ -12,6 +12,7 @@ from scipy import sparse
 from scsplice._core import columns, keys, resolve, store
 from scsplice._core.container import new_splicing, set_modality
 from scsplice._core.messages import logger
+from scsplice._core.names import is_in
 from scsplice._core.rows import take_rows
 from scsplice._events.axis import contig_names
 from scsplice._events.completion import completed
@@ -123,7 +124,7 @@ def add_transcript_events(
     rows = spliced.rows(completed(events, spliced.seen), reference)
     if not (rows.inclusion.nnz or rows.exclusion.nnz):
         raise ValueError("No transcript has an isoform of these events. Give events of the same genome assembly.")
-    is_new = ~rows.var.index.isin([] if earlier is None else earlier.var_names)
+    is_new = ~is_in(rows.var.index, [] if earlier is None else earlier.var_names)
     var, layers = rows.var[is_new], [sums(own.counts, pick[:, is_new]) for pick in rows[1:]]
     if earlier is not None:
         logger.info("Rebuilding 'splicing': its counts and annotation are kept, but filters and tools must run again.")

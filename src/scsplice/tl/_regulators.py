@@ -11,6 +11,7 @@ from scipy.special import gammaincc, ndtr
 from scsplice._core import keys, resolve
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, some
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data, Groups
 from scsplice._math import fdr
 from scsplice._model.weighed import Weighed, weighed
@@ -97,7 +98,7 @@ def _candidates(rna: AnnData, genes: str | Iterable[str]) -> np.ndarray:
     wanted = pd.Index([genes] if isinstance(genes, str) else list(genes), dtype=object)
     if wanted.empty:
         raise ValueError("`genes` is empty. Name the splicing factors to rank.")
-    is_there = wanted.isin(rna.var_names) | wanted.isin(gene_symbols(rna))
+    is_there = is_in(wanted, rna.var_names) | is_in(wanted, gene_symbols(rna))
     if is_there.any() and not is_there.all():
         logger.warning(f"The expression data lack {np.sum(~is_there):,} of the genes: {some(wanted[~is_there])}.")
     return gene_positions(rna, wanted[is_there] if is_there.any() else wanted)

@@ -12,6 +12,7 @@ from scipy import sparse
 from scsplice._core import columns, keys, store
 from scsplice._core.checks import as_counts
 from scsplice._core.container import storable
+from scsplice._core.names import is_in
 from scsplice._core.wide_sums import wide_sums
 
 SOURCE = "The 'transcripts' modality"
@@ -43,7 +44,7 @@ def gene_sums(transcripts: AnnData) -> AnnData:
     var, gene = transcripts.var, gene_numbers(transcripts.var)
     first = var.iloc[np.unique(gene, return_index=True)[1]]
     names = first[keys.GENE_ID].astype(object).where(first[keys.GENE_ID].notna(), first.index)
-    names = names.mask(names.isin(var.index), names + "-gene")  # A MuData's features need names of their own.
+    names = names.mask(is_in(names, var.index), names + "-gene")  # A MuData's features need names of their own.
     genes = storable(first[[keys.GENE_ID, keys.GENE_NAME]].set_axis(pd.Index(names, dtype=object)))
     counts = sums(transcripts.X, ones_at(np.arange(len(var)), gene, len(var), len(genes)))
     rna = AnnData(counts, obs=transcripts.obs.copy(), var=genes, uns={keys.UMI: transcripts.uns[keys.UMI]})

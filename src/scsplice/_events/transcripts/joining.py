@@ -7,6 +7,7 @@ import pandas as pd
 
 from scsplice._core import keys
 from scsplice._core.messages import logger, some
+from scsplice._core.names import is_in
 from scsplice._events.axis import SPAN, components
 from scsplice._events.transcripts.counts import gene_numbers
 from scsplice._events.transcripts.models import (
@@ -42,7 +43,7 @@ def united_transcripts(
             found[own], n_paired = known, n_paired + len(own)
         new = var[found < 0]
         found[found < 0] = len(united) + np.arange(len(new))
-        new.index = pd.Index(np.where(new.index.isin(united.index), new.index + f"-{name}", new.index), dtype=object)
+        new.index = pd.Index(np.where(is_in(new.index, united.index), new.index + f"-{name}", new.index), dtype=object)
         united = pd.concat([united, new]) if len(new) else united
         united = united.where(united.notna(), var.set_axis(united.index[found]).reindex_like(united))
         places.append(found)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from scsplice._core import keys
 from scsplice._core.container import storable
+from scsplice._core.names import is_in
 from scsplice._core.resolve import is_of_type
 from scsplice._events.axis import SPAN
 from scsplice._events.contigs import standard_contigs
@@ -98,8 +99,8 @@ def is_novel(var: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
         chains = pd.Series(chains_of(models), models.index, object)
         return tracks_of(models) + chains.mask(chains == "-", pd.Series(models.index, models.index, object))
 
-    is_listed = pd.Index(accessions(var.index)).isin(pd.Index(accessions(known.index)).dropna())
-    return ~structures(var).isin(structures(known).dropna()).to_numpy() & ~is_listed
+    is_listed = is_in(pd.Index(accessions(var.index)), pd.Index(accessions(known.index)).dropna())
+    return ~is_in(structures(var), structures(known).dropna()).to_numpy() & ~is_listed
 
 
 def accessions(names: pd.Index) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from scsplice._core import keys
+from scsplice._core.names import is_in
 from scsplice._events.axis import SPAN, largest_of
 from scsplice._events.contigs import id_contigs
 from scsplice._events.ids import event_ids, junction_ids
@@ -69,4 +70,4 @@ def whole_gene_loci(rows: pd.DataFrame, transcripts: pd.DataFrame) -> pd.Series:
     start, end = (genes[side].astype(np.int64) for side in SPAN)
     spans = dict(zip(genes.index, junction_ids(id_contigs(genes["chrom"]), start, end, genes["strand"]), strict=True))
     names = pd.Series([spans.get(gene, gene) for gene in ids], rows.index, object)
-    return names.where(ids.isin(ids[rows["type"] == "TX"]), rows[keys.LOCUS].astype(object))
+    return names.where(is_in(ids, ids[rows["type"] == "TX"]), rows[keys.LOCUS].astype(object))

@@ -10,6 +10,7 @@ from scsplice._core import keys, resolve
 from scsplice._core.checks import as_counts
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import JUNCTION_SOURCE, some, warn
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice._events.contigs import standard_contigs
 from scsplice._events.ids import junction_ids, parse_junctions
@@ -68,7 +69,7 @@ def constitutive_exons(
     deep = as_counts(junctions.X, JUNCTION_SOURCE) >= min_reads
     introns = _on_strands(junctions.var[_PLACE].assign(column=np.arange(junctions.n_vars)))
     exons = _on_strands(read_annotation(annotation).query("strand in ['+', '-']").drop_duplicates(_PLACE))
-    if not exons["contig"].isin(introns["contig"]).any():
+    if not is_in(exons["contig"], introns["contig"]).any():
         raise ValueError(
             f"{annotation} has the contigs {some(exons['chrom'].unique(), 3)}, but the junctions lie on "
             f"{some(introns['chrom'].unique(), 3)}. Give the annotation that the reads were aligned with."

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scsplice._core.messages import logger
+from scsplice._core.names import is_in
 from scsplice.io._cell_names.spellings import BARCODE, bare, locate
 
 _PARTS = r"^(?P<before>(?:.*?[^A-Z])??)(?P<barcode>[ACGTN]{6,}(?:[-_+][ACGTN]{6,})*)(?P<after>(?:[^A-Z].*)?)$"
@@ -43,7 +44,7 @@ def split_own(names: pd.Index, runs: np.ndarray) -> pd.DataFrame:
 def split_users(names: pd.Index, barcodes: pd.Index) -> pd.DataFrame:
     """Split a user's names around some known, distinct barcodes."""
     table = split(names)
-    rest = np.flatnonzero(~table["barcode"].isin(barcodes))
+    rest = np.flatnonzero(~is_in(table["barcode"], barcodes))
     found = locate(names[rest], barcodes) if len(rest) and table["barcode"].iloc[rest].isna().any() else rest * 0 - 1
     table.loc[rest[found >= 0], "barcode"], table.loc[rest[found >= 0], "frame"] = barcodes[found[found >= 0]], "*"
     known = set(barcodes) if (found < 0).any() else set()
@@ -65,7 +66,7 @@ def as_users_spell(barcodes: pd.Series, names: pd.Index) -> pd.Series:
         return bases.map(lambda text: text[::-1].translate(_COMPLEMENT))
 
     probes = split(names[:: len(names) // _N_PROBES + 1])["barcode"].dropna()
-    straight, turned = (barcodes.isin(each).sum() for each in (probes, reversed_complement(probes)))
+    straight, turned = (is_in(barcodes, each).sum() for each in (probes, reversed_complement(probes)))
     if turned <= max(10 * straight, len(probes) / 2):
         return barcodes
     logger.info("The barcodes are the reverse complements of yours, and are matched as such.")

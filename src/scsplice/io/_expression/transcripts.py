@@ -9,6 +9,7 @@ from scipy import sparse
 
 from scsplice._core import keys
 from scsplice._core.checks import check_unique
+from scsplice._core.names import is_in
 from scsplice.io._expression.genes import genes_of, transcript_table
 from scsplice.io._paths import File
 from scsplice.io._tables.headers import COMMON_GENES, TRANSCRIPT_HEADER
@@ -42,7 +43,7 @@ def are_transcripts(features: pd.DataFrame, annotation: File | None) -> bool:
     known = transcript_table(annotation)
 
     def share(offered: Any) -> float:
-        return float(_unversioned(names).isin(_unversioned(pd.Index(offered).dropna().unique())).mean())
+        return float(is_in(_unversioned(names), _unversioned(pd.Index(offered).dropna().unique())).mean())
 
     return share(known.index) > max(0.5, *(share(column) for _, column in known.items()))
 

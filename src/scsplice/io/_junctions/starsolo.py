@@ -14,6 +14,7 @@ from scsplice._core import keys
 from scsplice._core.checks import check_unique
 from scsplice._core.docs import shared_params
 from scsplice._core.messages import logger, some
+from scsplice._core.names import is_in
 from scsplice.io._cell_names.barcodes import split
 from scsplice.io._cell_names.chosen import RUN, Cells, cell_table, choose, wanted_cells
 from scsplice.io._cell_names.samples import Offered, Wanted, likely_cells
@@ -152,7 +153,7 @@ def _keep(runs: list[Run], wanted: Wanted | None) -> tuple[pd.Index, list[_Kept]
 def _are_cells(run: Run, called: pd.Index | None, barcodes: pd.Index) -> np.ndarray:
     """Flag the barcodes that STARsolo called or, if it called none, that have a cell's counts."""
     if called is not None:
-        return barcodes.isin(called)
+        return is_in(barcodes, called)
     n_junctions, n_barcodes = matrix_shape(run.matrix)
     counts = read_matrix(run.matrix, n_junctions, n_barcodes, listed_in=run.junctions.features)
     is_cell = likely_cells(np.ravel(counts.sum(axis=1)), np.zeros(n_barcodes, int))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from scsplice._core import keys
 from scsplice._core.messages import logger, some
+from scsplice._core.names import is_in
 from scsplice._events.transcripts.models import CDS, EXONS, GENE, MODEL, accessions, has_model, models_of
 from scsplice.io._annotation import read_annotation
 from scsplice.io._expression.genes import _GENCODE_NAME, is_gtf, transcript_table
@@ -68,7 +69,7 @@ def check_match(var: pd.DataFrame, matched: np.ndarray, reads: np.ndarray, annot
     """Refuse an annotation that lacks most counts, unless it is that of some of the genes that the counts name."""
     described = matched | has_model(var)
     gene = var[keys.GENE_ID].astype(object)
-    in_its_genes = (gene.isna() | gene.isin(gene[described])).to_numpy()
+    in_its_genes = (gene.isna() | is_in(gene, gene[described])).to_numpy()
     if not matched.any() or 2 * reads[described].sum() < reads[in_its_genes].sum():
         raise ValueError(
             f"The annotation {annotation} does not match the counts: it has {matched.sum():,} of their {len(var):,} "
@@ -97,5 +98,5 @@ def with_symbols(var: pd.DataFrame) -> pd.DataFrame:
     ids, names = (var[key].astype(object) for key in GENE)
     by = ids.to_numpy()
     named = names.groupby(by).transform("first") if names.notna().any() else names
-    is_symbol = ids.isin(names.dropna()) | (named.isna() & ~ids.astype(str).str.match(_NO_SYMBOL))
+    is_symbol = is_in(ids, names.dropna()) | (named.isna() & ~ids.astype(str).str.match(_NO_SYMBOL))
     return var.assign(**{keys.GENE_NAME: np.where(is_symbol, ids, named)})

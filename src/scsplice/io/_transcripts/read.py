@@ -16,6 +16,7 @@ from scsplice._core.container import new_mudata, storable
 from scsplice._core.docs import shared_params
 from scsplice._core.files import hidden_folder
 from scsplice._core.messages import check_choice, logger, optional_library, some
+from scsplice._core.names import is_in
 from scsplice._core.rows import column_totals, row_sums, with_cells
 from scsplice._core.store import record
 from scsplice._events.transcripts.counts import READ, gene_numbers, gene_sums, ones_at, stacked_counts, sums
@@ -190,7 +191,7 @@ def _counted(sample: Sample, annotation: Path | None, known: Callable[[Path], pd
 
 
 def _check_orientation(cells: pd.Index, known: pd.Index, source: str) -> None:
-    if cells.isin(known).mean() > 0.5:
+    if is_in(cells, known).mean() > 0.5:
         raise ValueError(
             f"{source} has the wrong orientation: its cells {some(cells, 3)} are transcripts. "
             "Transpose it, or say where a file has its cells with `cells_in`."

@@ -9,6 +9,7 @@ from scsplice._core import keys
 from scsplice._core.docs import shared_params
 from scsplice._core.genes import bare_id, match_genes, symbol_after_id
 from scsplice._core.messages import logger, some, unknown
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice.io._features.lookups import read_gene_table
 from scsplice.io._paths import File
@@ -92,7 +93,7 @@ def gene_positions(var: pd.DataFrame, genes: pd.Index, source: str) -> np.ndarra
     own = var.filter([keys.GENE_ID, keys.GENE_NAME])
     is_listed = np.zeros(len(var), bool)
     for _, names in own.items():
-        is_listed |= comparable(names).isin(genes).to_numpy(dtype=bool)
+        is_listed |= is_in(comparable(names), genes).to_numpy(dtype=bool)
     # With no gene in common, matching all of them gives the error that shows examples of both.
     tried = is_listed if is_listed.any() else ~is_listed
     found = np.full(len(var), -1)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsplice._core.names import is_in
 from scsplice._events.contigs import standard_contigs
 from scsplice.io._paths import File
 from scsplice.pp._features.exons import Exons, isoform_introns, on_contigs
@@ -67,7 +68,7 @@ def closest_pairs(including: pd.DataFrame, excluding: pd.DataFrame, cds: pd.Data
     # The last row is empty, and stands for no transcript.
     shape = (cds["transcript"].max() + 2, segment.max() + 1)
     bases = sparse.csr_matrix((cds["end"] - cds["start"] + 1, (cds["transcript"], segment)), shape=shape)
-    including, excluding = (part[part["transcript"].isin(cds["transcript"])] for part in (including, excluding))
+    including, excluding = (part[is_in(part["transcript"], cds["transcript"])] for part in (including, excluding))
     pairs = including.merge(excluding, on="event", how="outer").fillna(-1).to_numpy(dtype=np.int64)
     event, first, second = pairs.T
     sizes = np.ravel(bases.sum(axis=1))

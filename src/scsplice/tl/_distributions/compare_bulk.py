@@ -11,6 +11,7 @@ from scsplice._core.checks import as_psi, check_unique
 from scsplice._core.docs import shared_params
 from scsplice._core.driver import Observations
 from scsplice._core.messages import logger, some
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice._math.summaries import share
 
@@ -64,7 +65,7 @@ def compare_bulk(
     bulk = bulk.rename(index=str, columns=str)
     check_unique(bulk.index, "sample", "`bulk`")
     check_unique(bulk.columns, "event", "`bulk`")
-    events = np.flatnonzero(adata.var_names.isin(bulk.columns))
+    events = np.flatnonzero(is_in(adata.var_names, bulk.columns))
     if not len(events):
         raise ValueError(
             f"`bulk` shares no event with the data: its columns are {some(bulk.columns, 3)}, against "

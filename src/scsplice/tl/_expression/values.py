@@ -14,6 +14,7 @@ from scsplice._core.columns import take, unbacked
 from scsplice._core.expression_unit import LARGEST_LOG
 from scsplice._core.genes import SYMBOL_COLUMNS
 from scsplice._core.messages import unknown
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 
 
@@ -71,6 +72,6 @@ def gene_positions(rna: AnnData, genes: str | Iterable[str]) -> np.ndarray:
     check_unique(rna.var_names, "gene", "The 'rna' modality")
     wanted = pd.Index([genes] if isinstance(genes, str) else list(genes), dtype=object)
     found, symbols = rna.var_names.get_indexer(wanted), gene_symbols(rna)
-    if len(absent := wanted[(found < 0) & ~wanted.isin(symbols)]):
+    if len(absent := wanted[(found < 0) & ~is_in(wanted, symbols)]):
         raise unknown("gene", absent[0], symbols)
     return pd.unique(np.append(found[found >= 0], np.flatnonzero(symbols.isin(wanted[found < 0]))))

@@ -14,6 +14,7 @@ from scipy import sparse
 from scsplice._core import keys, resolve, store
 from scsplice._core.checks import check_unique
 from scsplice._core.messages import some, unknown
+from scsplice._core.names import is_in
 from scsplice._core.resolve import Data
 from scsplice.io._features.exons import from_exons
 from scsplice.io._features.gmt import read_gmt
@@ -79,7 +80,7 @@ def event_classes(
 def _own_classes(adata: AnnData, by: str | pd.Series) -> pd.Categorical:
     if isinstance(by, str):
         by = adata.var[by]
-    if not isinstance(by, pd.Series) or not by.index.isin(adata.var_names).any():
+    if not isinstance(by, pd.Series) or not is_in(by.index, adata.var_names).any():
         raise ValueError(f"`by` must be a key, or a Series indexed by event ids such as {some(adata.var_names, 2)}.")
     check_unique(by.index, "event", "`by`")
     if by.nunique() > _MOST_CLASSES:
