@@ -1,5 +1,7 @@
 """Set-up for the tests and for the examples in docstrings."""
 
+import pickle
+
 import example_files
 import matplotlib
 import matplotlib.pyplot as plt
@@ -24,4 +26,6 @@ def _example_names_and_closed_figures(request, doctest_namespace):
         request.getfixturevalue("monkeypatch").chdir(folder)
         doctest_namespace.update(example_files.prepare(folder))
     yield
+    figures = [plt.figure(number) for number in plt.get_fignums()]
     plt.close("all")
+    pickle.dumps(figures)  # The command renders its figures in another process.

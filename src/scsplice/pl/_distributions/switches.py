@@ -144,7 +144,10 @@ def voyage_counts(
     table = _shares.voyage_counts(data, a, b, min_magnitude=min_magnitude, key=key)
     with canvas(ax, show) as ax:
         names = table["towards"] + "\n" + table["direction"]
-        ax.bar_label(ax.bar(names, table["n_large"], color=table["towards"].map(MODALITY_COLORS)), fmt="{:,.0f}")
+        bars = ax.bar(
+            range(len(table)), table["n_large"], color=table["towards"].map(MODALITY_COLORS), tick_label=names
+        )
+        ax.bar_label(bars, fmt="{:,.0f}")
         ax.set(xlabel="Towards", ylabel=f"Voyages of {min_magnitude:g} or longer")
         tidy(ax, f"{a} to {b}")
     return ax

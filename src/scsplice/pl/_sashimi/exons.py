@@ -1,6 +1,7 @@
 """Lay out exons from the introns between them, on an axis that shortens the introns."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 from os import PathLike
 from typing import NamedTuple
@@ -108,4 +109,4 @@ def shortened_axis(exons: Iterable[Exon], compress: bool) -> tuple[Callable, Cal
     drawn = np.concatenate([[0], np.cumsum(lengths)])
     # Far knots continue the axis at full scale on both sides.
     knots, drawn = (np.concatenate([[each[0] - 1e9], each, [each[-1] + 1e9]]) for each in (knots, drawn))
-    return (lambda bases: np.interp(bases, knots, drawn)), (lambda places: np.interp(places, drawn, knots))
+    return partial(np.interp, xp=knots, fp=drawn), partial(np.interp, xp=drawn, fp=knots)
